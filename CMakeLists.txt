@@ -1,0 +1,42 @@
+cmake_minimum_required(VERSION 3.22)
+project(ferrite LANGUAGES C CXX)
+
+option(FERRITE_BRIDGE "Build the Python extension, against the torch of Python_EXECUTABLE" ON)
+option(FERRITE_TESTS "Build the C++ tests" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffunction-sections -fdata-sections)
+
+include(cmake/dependencies.cmake)
+
+# One static library per folder, from the folder's sources. A use of a folder that is not listed fails to link.
+function(ferrite_folder name)
+  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${name}/*.cpp)
+  add_library(ferrite_${name} STATIC ${sources})
+  target_include_directories(ferrite_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  list(TRANSFORM ARGN PREPEND ferrite_)
+  target_link_libraries(ferrite_${name} PUBLIC ${ARGN})
+endfunction()
+
+ferrite_folder(support)
+target_link_libraries(ferrite_support PRIVATE fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_definitions(ferrite_support PRIVATE XXH_INLINE_ALL)
+ferrite_folder(types support)
+ferrite_folder(symbolic support)
+ferrite_folder(kernel symbolic types)
+ferrite_folder(runtime symbolic types)
+target_link_libraries(ferrite_runtime PRIVATE ${SLEEF_LIBRARY})
+add_subdirectory(src/cpu)
+add_subdirectory(src/cuda)
+
+if(FERRITE_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()

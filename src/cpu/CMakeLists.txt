@@ -1,0 +1,1 @@
+ferrite_folder(cpu kernel)

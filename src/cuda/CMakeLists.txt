@@ -1,0 +1,1 @@
+ferrite_folder(cuda kernel)

@@ -1,0 +1,45 @@
+#pragma once
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "support/error.h"
+
+namespace ferrite {
+
+/// Calls `body` on disjoint ranges that cover [begin, end), at once where ranges of at least `grain` allow.
+using ParallelFor = void (*)(int64_t begin, int64_t end, int64_t grain, void (*body)(int64_t, int64_t, void*),
+                             void* context);
+
+struct LaunchRequest {
+  std::span<int64_t> arguments;  // laid out as kernel/kernel.h says
+  int64_t tasks;                 // positive; see KernelVariant
+  int64_t group;
+  ParallelFor parallel_for;  // on a CPU
+  void* stream;              // on a GPU
+};
+
+/// A CPU kernel met an index that was out of range. It accessed nothing out of range, and its outputs are garbage.
+class IndexError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A kernel's code, ready to run from any thread. Destroying it frees the code.
+class LoadedKernel {
+ public:
+  LoadedKernel() = default;
+  LoadedKernel(const LoadedKernel&) = delete;
+  LoadedKernel(LoadedKernel&&) = delete;
+  LoadedKernel& operator=(const LoadedKernel&) = delete;
+  LoadedKernel& operator=(LoadedKernel&&) = delete;
+  virtual ~LoadedKernel() = default;
+
+  virtual void launch(const LaunchRequest& request) const = 0;
+};
+
+std::unique_ptr<LoadedKernel> load_cpu_kernel(const std::string& code);
+std::unique_ptr<LoadedKernel> load_cuda_kernel(const std::string& code, int device);
+
+}  // namespace ferrite

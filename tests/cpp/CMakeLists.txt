@@ -1,0 +1,13 @@
+# One test program per folder, linked against the named parts of Ferrite.
+function(ferrite_tests name)
+  file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${name}/*.cpp)
+  add_executable(${name}_tests ${sources})
+  target_include_directories(${name}_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  list(TRANSFORM ARGN PREPEND ferrite_)
+  target_link_libraries(${name}_tests PRIVATE ${ARGN} GTest::gtest_main rapidcheck)
+  add_test(NAME ${name} COMMAND ${name}_tests)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
+endfunction()
+
+include(${CMAKE_CURRENT_SOURCE_DIR}/cpu.cmake)
+include(${CMAKE_CURRENT_SOURCE_DIR}/cuda.cmake)
