@@ -1,0 +1,16 @@
+#pragma once
+#include <optional>
+
+#include "cpu/builder.h"
+#include "cpu/indexing.h"
+
+namespace ferrite::cpu {
+
+/// Loads each lane's element by the cheapest means that its offsets allow. Lanes that `mask` turns off are zero, and
+/// their offsets may be anything.
+Value load_lanes(Pointer buffer, const LaneOffsets& offsets, std::optional<Value> mask);
+
+/// Of lanes with the same offset, the last one wins.
+void store_lanes(Pointer buffer, const LaneOffsets& offsets, Value value, std::optional<Value> mask);
+
+}  // namespace ferrite::cpu

@@ -1,0 +1,122 @@
+#include "cpu/kept_values.h"
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+#include "support/ranges.h"
+
+namespace ferrite::cpu {
+namespace {
+
+using Kind = Statement::Kind;
+
+/// Rows on the stack should stay in the first-level cache, beside the input.
+constexpr int64_t kStackBytes = 16384;
+constexpr int kWorthKeeping = 10;
+
+bool is_root(const Statement& statement) {
+  return statement.kind == Kind::reduce || statement.kind == Kind::store || statement.kind == Kind::bind;
+}
+
+class Keeper {
+ public:
+  Keeper(const Kernel& kernel, Plan& plan) : kernel_(&kernel), plan_(&plan) {}
+
+  /// Walks back from the sweep's effects, and stops at each value that can be read instead.
+  void prune(int sweep) {
+    std::vector<int>& statements = plan_->sweeps[sweep].each_element;
+    std::set<int> needed;
+    std::vector<int> remaining;
+    for (const int at : statements | std::views::reverse) {
+      if (!is_root(kernel_->body[at]) && (!needed.contains(at) || try_to_restore(at, sweep))) continue;
+      remaining.push_back(at);
+      needed.insert(plan_->dependences[at].uses.begin(), plan_->dependences[at].uses.end());
+    }
+    statements.assign(remaining.rbegin(), remaining.rend());
+  }
+
+ private:
+  bool try_to_restore(int at, int sweep) {
+    std::vector<KeptValue>& kept = plan_->kept;
+    auto position = static_cast<int>(std::ranges::find(kept, at, &KeptValue::statement) - kept.begin());
+    if (position == length(kept)) {
+      const auto earlier = std::span(plan_->sweeps).first(sweep);
+      const auto source =
+          std::ranges::find_if(earlier, [&](const SweepPlan& each) { return contains(each.each_element, at); });
+      if (source == earlier.end() || !is_worth_keeping(at) || !find_room(at)) return false;
+      source->saves.push_back(position);
+    }
+    plan_->sweeps[sweep].restores.push_back(position);
+    return true;
+  }
+
+  [[nodiscard]] bool is_worth_keeping(int at) const {
+    const Dependence& own = plan_->dependences[at];
+    if (!is_float(kernel_->body[at].dtype) || !own.varies_along(plan_->inner.back())) return false;
+    std::set<int> needed{at};
+    int total = 0;
+    for (int each = at; each >= 0; --each) {
+      if (!needed.contains(each) || !plan_->dependences[each].per_element) continue;
+      total += cost_of(kernel_->body[each]);
+      needed.insert(plan_->dependences[each].uses.begin(), plan_->dependences[each].uses.end());
+    }
+    return total >= kWorthKeeping;
+  }
+
+  bool find_room(int at) {
+    const DType dtype = kernel_->body[at].dtype;
+    const Expr bytes = product(kernel_->inner) * byte_size(dtype);
+    if (plan_->vector_axis == plan_->inner.back() && bytes.is_constant() &&
+        stack_bytes_ + bytes.constant() <= kStackBytes) {
+      stack_bytes_ += bytes.constant();
+      plan_->kept.push_back({.statement = at});
+      return true;
+    }
+    // Only the last sweep's stores are sure to come after every reader.
+    for (const int store : plan_->sweeps[plan_->sweeps.size() - 2].each_element) {
+      if (!can_hold(store, dtype)) continue;
+      plan_->kept.push_back({.statement = at, .store = store});
+      return true;
+    }
+    return false;
+  }
+
+  /// Whether `at` is a free store that gives each point an element of its own.
+  [[nodiscard]] bool can_hold(int at, DType dtype) const {
+    const Statement& store = kernel_->body[at];
+    if (store.kind != Kind::store || store.dtype != dtype) return false;
+    const auto shares_buffer = [&](const Statement& other) {
+      return other.kind == Kind::store && other.slot == store.slot;
+    };
+    if (std::ranges::count_if(kernel_->body, shares_buffer) > 1) return false;
+    if (std::ranges::any_of(plan_->kept, [&](const KeptValue& other) { return other.store == at; })) return false;
+    const Shape extents = kernel_->axes();
+    const bool is_scatter = plan_->dependences[at].uses.size() > store.operands.size();
+    return !is_scatter && std::ranges::all_of(sequence(0, length(extents)), [&](int axis) {
+      const Expr stride = stride_along(store.exprs[0], axis).value_or(0);
+      return extents[axis] == 1 || (axis == plan_->vector_axis ? stride == 1 : stride != 0);
+    });
+  }
+
+  const Kernel* kernel_;
+  Plan* plan_;
+  int64_t stack_bytes_ = 0;
+};
+
+}  // namespace
+
+int cost_of(const Statement& statement) {
+  constexpr int kRandomCost = 40;
+  if (statement.kind == Kind::constant || statement.kind == Kind::argument) return 0;
+  if (statement.kind == Kind::random) return kRandomCost;
+  return statement.kind == Kind::map ? cost(statement.op) : 1;
+}
+
+void keep_expensive_values(const Kernel& kernel, Plan& plan) {
+  if (plan.inner.empty()) return;
+  Keeper keeper(kernel, plan);
+  for (int sweep = 1; sweep < length(plan.sweeps); ++sweep) keeper.prune(sweep);
+}
+
+}  // namespace ferrite::cpu

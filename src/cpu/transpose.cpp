@@ -1,0 +1,62 @@
+#include "cpu/transpose.h"
+
+#include <array>
+
+#include "cpu/notation.h"
+
+namespace ferrite::cpu {
+namespace {
+
+constexpr int kHalf = kTransposeBlock / 2;
+
+/// Alternates runs of `run` lanes from `a` and `b`, taking the lower or the upper two lanes of every four.
+Value unpack(Value a, Value b, int run, int upper) {
+  return shuffle(a, b, kTransposeBlock, [&](int lane) {
+    const int within = lane % kHalf;
+    const int source = within / run % 2;
+    return (source * kTransposeBlock) + (lane - within) + (2 * upper) + (run == 1 ? within / 2 : within % 2);
+  });
+}
+
+/// Transposes two squares of four side by side. Loading half vectors saves the shuffles that would cross halves.
+std::array<Value, kHalf> transpose_halves(const std::vector<Value>& in) {
+  const std::array pairs{unpack(in[0], in[1], 1, 0), unpack(in[2], in[3], 1, 0), unpack(in[0], in[1], 1, 1),
+                         unpack(in[2], in[3], 1, 1)};
+  return {unpack(pairs[0], pairs[1], 2, 0), unpack(pairs[0], pairs[1], 2, 1), unpack(pairs[2], pairs[3], 2, 0),
+          unpack(pairs[2], pairs[3], 2, 1)};
+}
+
+}  // namespace
+
+void transpose(Pointer from, Value from_pitch, Pointer to, int64_t to_pitch, Value rows, Value columns) {
+  Builder& builder = *rows.builder;
+  const auto source = [&](Value row, Value column) { return builder.offset(from, (column * from_pitch) + row); };
+  const auto target = [&](Value row, Value column) { return builder.offset(to, (row * to_pitch) + column); };
+  // The last square of each side steps back to fit.
+  const auto for_each_square = [&](int side, const std::function<void(Value, Value)>& visit) {
+    loop_at_least_once(builder.constant(0), columns, side, [&](Value column) {
+      const Value first_column = side == 1 ? column : min(column, columns - side);
+      loop_at_least_once(builder.constant(0), rows, side,
+                         [&](Value row) { visit(side == 1 ? row : min(row, rows - side), first_column); });
+    });
+  };
+  const auto copy_block = [&](Value row, Value column) {
+    const Pointer corner = target(row, column);
+    for (const int first_row : {0, kHalf}) {
+      const std::vector<Value> halves = mapped(sequence(0, kHalf), [&](int k) {
+        const Value low = builder.load(source(row + first_row, column + k), kHalf);
+        return concatenate(low, builder.load(source(row + first_row, column + (kHalf + k)), kHalf));
+      });
+      int64_t next = first_row;
+      for (const Value& whole : transpose_halves(halves))
+        builder.store(builder.offset(corner, builder.constant(to_pitch * next++)), whole);
+    }
+  };
+  const auto copy_element = [&](Value row, Value column) {
+    builder.store(target(row, column), builder.load(source(row, column)));
+  };
+  builder.when((rows >= kTransposeBlock) & (columns >= kTransposeBlock),
+               [&] { for_each_square(kTransposeBlock, copy_block); }, [&] { for_each_square(1, copy_element); });
+}
+
+}  // namespace ferrite::cpu

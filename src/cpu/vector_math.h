@@ -1,0 +1,15 @@
+#pragma once
+#include "cpu/builder.h"
+
+namespace ferrite::cpu {
+
+/// Emits one of `kHelperOps`. A lane's result depends on nothing but that lane's operands.
+///
+/// The common f32 functions are inlined, with these bounds on their error in units in the last place:
+///
+///     exp 1.1    log 1.0    tanh 2.5    erf 1.7    sin, cos 1.6
+///
+/// NaN, infinities, signed zeros and denormals give what the C library gives. The rest call SLEEF, whose bound is 1.
+Value transcendental(ScalarOp op, std::span<const Value> operands);
+
+}  // namespace ferrite::cpu
