@@ -1,0 +1,105 @@
+// Every instruction that C++ cannot spell. The other headers are portable, and the tests replace only this one.
+#pragma once
+#include "types.cuh"
+
+// Accesses are predicated rather than branched around, so that a kernel stays one basic block and its loads overlap.
+// A load that is not `active` gives zero. `load` uses the read-only cache; `reload` is for buffers that are stored too.
+#define PREDICATED(instruction, active) "{ .reg .pred p; setp.ne.u32 p, " active ", 0; @p " instruction "; }"
+
+#define DEFINE_ONE_WORD_LOAD(name, opcode)                                                      \
+  DEVICE Words<1> name(const void* from, bool active) {                                         \
+    u32 a = 0;                                                                                  \
+    asm volatile(PREDICATED(opcode " %0, [%1]", "%2") : "+r"(a) : "l"(from), "r"(u32(active))); \
+    return {a};                                                                                 \
+  }
+
+#define DEFINE_LOADS(name, opcode)                                                                                    \
+  DEFINE_ONE_WORD_LOAD(name##1, opcode ".u8")                                                                         \
+  DEFINE_ONE_WORD_LOAD(name##2, opcode ".u16")                                                                        \
+  DEFINE_ONE_WORD_LOAD(name##4, opcode ".u32")                                                                        \
+  DEVICE Words<2> name##8(const void* from, bool active) {                                                            \
+    u32 a = 0, b = 0;                                                                                                 \
+    asm volatile(PREDICATED(opcode ".v2.u32 {%0, %1}, [%2]", "%3") : "+r"(a), "+r"(b) : "l"(from), "r"(u32(active))); \
+    return {a, b};                                                                                                    \
+  }                                                                                                                   \
+  DEVICE Words<4> name##16(const void* from, bool active) {                                                           \
+    u32 a = 0, b = 0, c = 0, d = 0;                                                                                   \
+    asm volatile(PREDICATED(opcode ".v4.u32 {%0, %1, %2, %3}, [%4]", "%5")                                            \
+                 : "+r"(a), "+r"(b), "+r"(c), "+r"(d)                                                                 \
+                 : "l"(from), "r"(u32(active)));                                                                      \
+    return {a, b, c, d};                                                                                              \
+  }
+
+DEFINE_LOADS(load, "ld.global.nc")
+DEFINE_LOADS(reload, "ld.global")
+
+#define DEFINE_ONE_WORD_STORE(name, opcode)                                                   \
+  DEVICE void name(void* to, bool active, u32 a) {                                            \
+    asm volatile(PREDICATED(opcode " [%0], %2", "%1") : : "l"(to), "r"(u32(active)), "r"(a)); \
+  }
+
+DEFINE_ONE_WORD_STORE(store1, "st.global.u8")
+DEFINE_ONE_WORD_STORE(store2, "st.global.u16")
+DEFINE_ONE_WORD_STORE(store4, "st.global.u32")
+
+DEVICE void store8(void* to, bool active, u32 a, u32 b) {
+  asm volatile(PREDICATED("st.global.v2.u32 [%0], {%2, %3}", "%1") : : "l"(to), "r"(u32(active)), "r"(a), "r"(b));
+}
+
+DEVICE void store16(void* to, bool active, u32 a, u32 b, u32 c, u32 d) {
+  asm volatile(PREDICATED("st.global.v4.u32 [%0], {%2, %3, %4, %5}", "%1")
+               :
+               : "l"(to), "r"(u32(active)), "r"(a), "r"(b), "r"(c), "r"(d));
+}
+
+DEVICE u32 pack_bf16(f32 low, f32 high) {
+  u32 pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+}
+
+DEVICE u32 pack_f16(f32 low, f32 high) {
+  u32 pair;
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+}
+
+DEVICE f32 widen_f16(f16 x) {
+  f32 y;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(y) : "h"(x));
+  return y;
+}
+
+#define DEFINE_UNARY(name, opcode)             \
+  DEVICE f32 name(f32 x) {                     \
+    f32 y;                                     \
+    asm(opcode " %0, %1;" : "=f"(y) : "f"(x)); \
+    return y;                                  \
+  }
+
+#define DEFINE_BINARY(name, opcode)                        \
+  DEVICE f32 name(f32 a, f32 b) {                          \
+    f32 y;                                                 \
+    asm(opcode " %0, %1, %2;" : "=f"(y) : "f"(a), "f"(b)); \
+    return y;                                              \
+  }
+
+DEFINE_BINARY(minimum, "min.NaN.f32")
+DEFINE_BINARY(maximum, "max.NaN.f32")
+
+// Each is within two units in the last place. The `flushing` ones are shorter, and take denormals for zero.
+DEFINE_BINARY(fast_div, "div.full.f32")
+DEFINE_UNARY(fast_sqrt, "sqrt.approx.f32")
+DEFINE_UNARY(fast_recip, "rcp.approx.f32")
+DEFINE_UNARY(fast_exp2, "ex2.approx.f32")
+DEFINE_UNARY(flushing_recip, "rcp.approx.ftz.f32")
+DEFINE_UNARY(flushing_exp2, "ex2.approx.ftz.f32")
+
+/// The word of the lane whose number differs by the bits of `distance`. The whole warp must call it.
+DEVICE u32 exchange(u32 word, int distance) {
+  asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+r"(word) : "r"(distance));
+  return word;
+}
+
+/// A device-side assert, as eager raises.
+DEVICE void index_error() { __assertfail("index out of range", "a Ferrite kernel", 0, "bind", sizeof(char)); }

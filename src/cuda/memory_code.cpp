@@ -1,0 +1,113 @@
+#include "cuda/memory_code.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <tuple>
+#include <utility>
+
+#include "cuda/schedule.h"
+#include "support/format.h"
+#include "support/ranges.h"
+
+namespace ferrite::cuda {
+namespace {
+
+constexpr int kWordBytes = 4;
+
+int count_words(int bytes) { return std::max(1, bytes / kWordBytes); }
+
+/// The element at `byte` of `words`.
+std::string extract(const std::string& words, int byte, DType dtype) {
+  const std::string word = format("{}.at[{}]", words, byte / kWordBytes);
+  if (byte_size(dtype) == 8) {
+    const std::string bits = format("u64({}.at[{}]) << 32 | {}", words, (byte / kWordBytes) + 1, word);
+    return format(dtype == DType::f64 ? "__longlong_as_double({})" : "{}", bits);
+  }
+  if (dtype == DType::f32) return format("__uint_as_float({})", word);
+  const std::string shifted = byte % kWordBytes == 0 ? word : format("{} >> {}", word, 8 * (byte % kWordBytes));
+  return dtype == DType::boolean ? format("u8({}) != 0", shifted) : shifted;
+}
+
+/// Puts `value` at `byte` of `words`, which are filled in order.
+void insert(std::vector<std::string>& words, int byte, const std::string& value, DType dtype) {
+  if (byte_size(dtype) == 8) {
+    const std::string bits = format(dtype == DType::f64 ? "u64(__double_as_longlong({}))" : "u64({})", value);
+    words.push_back(format("u32({})", bits));
+    words.push_back(format("u32({} >> 32)", bits));
+    return;
+  }
+  std::string bits = format(dtype == DType::f32 ? "__float_as_uint({})" : "u32({})", value);
+  if (!is_float(dtype) && !is_unsigned(dtype)) bits = format("u32(u{}({}))", 8 * byte_size(dtype), value);
+  if (byte % kWordBytes == 0) {
+    words.push_back(bits);
+  } else {
+    words.back() += format(" | {} << {}", bits, 8 * (byte % kWordBytes));
+  }
+}
+
+}  // namespace
+
+std::vector<MemoryCode::Run> MemoryCode::find_runs(std::span<Access> accesses) const {
+  // Accesses that differ only by a constant, in order of first appearance.
+  using Family = std::map<int64_t, std::vector<Access*>>;
+  std::vector<Family> families;
+  std::map<std::tuple<int, Expr, std::string>, size_t> places;
+  for (Access& access : accesses) {
+    const int64_t displacement = access.offset.constant();
+    const auto [place, is_new] =
+        places.try_emplace({access.buffer, access.offset - displacement, access.condition}, families.size());
+    if (is_new) families.emplace_back();
+    families[place->second][displacement].push_back(&access);
+  }
+
+  std::vector<Run> runs;
+  for (Family& family : families) {
+    for (auto next = family.begin(); next != family.end();) {
+      const Access& first = *next->second.front();
+      const int64_t longest = aligned_ ? kVectorBytes / byte_size(buffers_[first.buffer].dtype) : 1;
+      int64_t count = std::gcd(known_factor(first.offset), longest);
+      const auto is_whole = [&] { return std::distance(next, family.lower_bound(next->first + count)) == count; };
+      while (!is_whole()) count /= 2;
+      Run& run = runs.emplace_back();
+      for (; count > 0; --count, ++next) run.elements.push_back(std::move(next->second));
+    }
+  }
+  return runs;
+}
+
+std::string MemoryCode::address(const Access& access) {
+  // The constant is added to the pointer, where it becomes the instruction's displacement.
+  const int64_t displacement = access.offset.constant();
+  std::string text = format("b{}", access.buffer);
+  if (!access.offset.is_constant()) text += format(" + sidx({})", out_.index(access.offset - displacement));
+  return displacement == 0 ? text : format("{} + {}", text, displacement);
+}
+
+void MemoryCode::load(std::span<Access> accesses) {
+  for (const Run& run : find_runs(accesses)) {
+    const auto [dtype, is_written] = buffers_[run.first().buffer];
+    const int bytes = length(run.elements) * byte_size(dtype);
+    const std::string words = out_.value(
+        format("Words<{}>", count_words(bytes)),
+        format("{}{}({}, {})", is_written ? "reload" : "load", bytes, address(run.first()), run.first().condition));
+    for (int k = 0; k < length(run.elements); ++k) {
+      const std::string value = format("{}({})", dtype, extract(words, k * byte_size(dtype), dtype));
+      for (Access* access : run.elements[k]) access->value = value;
+    }
+  }
+}
+
+void MemoryCode::store(std::span<Access> accesses) {
+  for (const Run& run : find_runs(accesses)) {
+    const DType dtype = buffers_[run.first().buffer].dtype;
+    std::vector<std::string> words;
+    for (int k = 0; k < length(run.elements); ++k) {
+      insert(words, k * byte_size(dtype), run.elements[k].back()->value, dtype);
+    }
+    out_.line(format("store{}({}, {}, {});", length(run.elements) * byte_size(dtype), address(run.first()),
+                     run.first().condition, join(words)));
+  }
+}
+
+}  // namespace ferrite::cuda

@@ -1,0 +1,17 @@
+#pragma once
+#include <span>
+#include <string>
+
+#include "types/scalar_op.h"
+
+namespace ferrite::cuda {
+
+std::string literal_code(const Literal& literal, DType dtype);
+
+/// `op`, other than a cast, of operands whose last has type `dtype`. Operands may be repeated in the result.
+std::string operation_code(ScalarOp op, DType dtype, std::span<const std::string> operands, bool approximate = false);
+
+/// A cast to any type but a half one: those are made in pairs, by `pack_f16` and `pack_bf16`.
+std::string cast_code(const std::string& operand, DType from, DType to);
+
+}  // namespace ferrite::cuda

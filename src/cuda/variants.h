@@ -1,0 +1,18 @@
+#pragma once
+#include <vector>
+
+#include "kernel/kernel.h"
+#include "program/kernel_variant.h"
+
+namespace ferrite::cuda {
+
+/// The variants of `kernel`, from the one that assumes most to the one that assumes nothing:
+///
+///  1. aligned addresses, 32-bit indices, and symbolic sizes that are multiples of the vector;
+///  2. the same without the multiples, if there were any;
+///  3. any alignment, and 64-bit indices.
+///
+/// If rows have a symbolic length, each of these is split by that length.
+std::vector<KernelVariant> list_variants(const Kernel& kernel, int architecture, int multiprocessors);
+
+}  // namespace ferrite::cuda

@@ -1,0 +1,93 @@
+#include <array>
+#include <limits>
+#include <map>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "runtime/cuda_driver.h"
+#include "runtime/loaded_kernel.h"
+#include "support/hash.h"
+
+namespace ferrite {
+namespace {
+
+constexpr size_t kInlineArguments = 64;
+
+/// Lets this thread make calls that the driver forbids, as a precaution, while any stream is being captured.
+class RelaxedCapture {
+ public:
+  explicit RelaxedCapture(const CudaDriver& driver)
+      : exchange_(driver.function<int*>("cuThreadExchangeStreamCaptureMode")) {
+    exchange_(&mode_);
+  }
+  RelaxedCapture(const RelaxedCapture&) = delete;
+  RelaxedCapture(RelaxedCapture&&) = delete;
+  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+  RelaxedCapture& operator=(RelaxedCapture&&) = delete;
+  ~RelaxedCapture() { exchange_(&mode_); }
+
+ private:
+  CudaDriver::Status (*exchange_)(int*);
+  int mode_ = 2;  // CU_STREAM_CAPTURE_MODE_RELAXED
+};
+
+/// Code stays loaded until the process ends. A queued launch, or a CUDA graph that the user captured, may need it at
+/// any later time, and nothing tells us when the last such graph is gone. Equal code is loaded once, which bounds the
+/// cost at a few kilobytes for each distinct kernel.
+void* load_function(const CudaDriver& driver, const std::string& code, void* context) {
+  struct Loaded {
+    std::mutex mutex;
+    std::map<std::pair<void*, std::string>, void*> functions;
+  };
+  static auto* const loaded = new Loaded;
+  std::pair key(context, digest(code));
+  const std::scoped_lock lock(loaded->mutex);
+  void*& function = loaded->functions[std::move(key)];
+  if (function != nullptr) return function;
+  const CudaDriver::ContextScope scope(driver, context);
+  const RelaxedCapture relaxed(driver);
+  void* module = nullptr;
+  driver.call("cuModuleLoadData", &module, static_cast<const void*>(code.data()));
+  driver.call("cuModuleGetFunction", &function, module, "ferrite_kernel");
+  return function;
+}
+
+class CudaKernel final : public LoadedKernel {
+ public:
+  CudaKernel(const CudaDriver& driver, const std::string& code, int device)
+      : driver_(&driver),
+        launch_(driver.function<void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*,
+                                void**, void**>("cuLaunchKernel")),
+        context_(driver.primary_context(device)),
+        function_(load_function(driver, code, context_)) {}
+
+  void launch(const LaunchRequest& request) const override {
+    check(request.tasks <= std::numeric_limits<int32_t>::max(), "a grid cannot have {} blocks", request.tasks);
+    const size_t count = request.arguments.size();
+    std::array<void*, kInlineArguments> few;  // NOLINT(*-member-init): filled as far as it is read
+    std::vector<void*> many(count > kInlineArguments ? count : 0);
+    void** parameters = many.empty() ? few.data() : many.data();
+    for (size_t i = 0; i < count; ++i) parameters[i] = &request.arguments[i];
+
+    const CudaDriver::ContextScope scope(*driver_, context_);
+    driver_->expect_success(launch_(function_, static_cast<unsigned>(request.tasks), 1, 1,
+                                    static_cast<unsigned>(request.group), 1, 1, 0, request.stream, parameters, nullptr),
+                            "cuLaunchKernel");
+  }
+
+ private:
+  const CudaDriver* driver_;
+  CudaDriver::Status (*launch_)(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*,
+                                void**, void**);
+  void* context_;
+  void* function_;
+};
+
+}  // namespace
+
+std::unique_ptr<LoadedKernel> load_cuda_kernel(const std::string& code, int device) {
+  return std::make_unique<CudaKernel>(CudaDriver::get(), code, device);
+}
+
+}  // namespace ferrite
