@@ -16,7 +16,7 @@ namespace ferrite::cpu {
 namespace {
 
 constexpr int kCacheLineBytes = 64;
-constexpr int kWidestLoadBytes = 1024;
+constexpr int kWidestLoadBytes = kMostLanes * sizeof(double);
 
 using IrBuilder = llvm::IRBuilder<llvm::InstSimplifyFolder>;
 
@@ -152,6 +152,8 @@ Builder::Builder(llvm::Module& module, const Processor& processor)
       ir.getInt32Ty(), {ir.getPtrTy(), ir.getPtrTy(), ir.getInt64Ty(), ir.getInt64Ty(), ir.getPtrTy()}, false);
   llvm::Function* function = llvm::Function::Create(type, llvm::Function::ExternalLinkage, "kernel", module);
   function->setDoesNotThrow();
+  // Tiles can take many pages of stack, and must not step over its guard page.
+  function->addFnAttr("probe-stack", "inline-asm");
   function->addFnAttr("tune-cpu", processor.tuning);
   for (const char* name : {"prefer-vector-width", "min-legal-vector-width"}) {
     function->addFnAttr(name, std::to_string(8 * processor.vector_bytes));
@@ -323,14 +325,6 @@ Value Builder::gather(Pointer addresses, int lanes, std::optional<Value> mask) {
 
 void Builder::scatter(Pointer addresses, Value value) {
   state_->ir.CreateMaskedScatter(convert(value, in_memory(value.dtype)).ir, addresses.ir, alignment_of(value.dtype));
-}
-
-void Builder::prefetch(Pointer address) {
-  IrBuilder& ir = state_->ir;
-  llvm::Value* for_reading = ir.getInt32(0);
-  llvm::Value* into_all_levels = ir.getInt32(3);
-  llvm::Value* as_data = ir.getInt32(1);
-  ir.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir.getPtrTy()}, {address.ir, for_reading, into_all_levels, as_data});
 }
 
 Variable Builder::variable(Value initial) {

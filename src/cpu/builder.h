@@ -109,7 +109,6 @@ class Builder {
   void store(Pointer address, Value value, std::optional<Value> mask = {});
   Value gather(Pointer addresses, int lanes, std::optional<Value> mask);
   void scatter(Pointer addresses, Value value);
-  void prefetch(Pointer address);
 
   Variable variable(Value initial);
   void when(Value condition, const Block& then, const Block& otherwise = {});

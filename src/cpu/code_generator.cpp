@@ -52,6 +52,7 @@ struct Compilation {
   llvm::Module module{"ferrite", context};
   llvm::SmallString<0> text;
   llvm::raw_svector_ostream stream{text};
+  std::unique_ptr<llvm::legacy::PassManager> passes;
 
   void run(const Processor& processor, const std::function<void(Builder&)>& emit, Output output) {
     context.setDiagnosticHandlerCallBack(throw_if_error);
@@ -70,8 +71,6 @@ struct Compilation {
     passes->run(module);
     passes.reset();
   }
-
-  std::unique_ptr<llvm::legacy::PassManager> passes;
 };
 
 }  // namespace

@@ -12,7 +12,7 @@ namespace {
 
 class CpuBackend final : public Backend {
  public:
-  explicit CpuBackend(InstructionSet set) : processor_(cpu::processor_for(set)), generator_(processor_) {}
+  explicit CpuBackend(const cpu::Processor& processor) : processor_(processor), generator_(processor) {}
 
   [[nodiscard]] std::vector<KernelVariant> schedule(const Kernel& kernel) const override {
     const cpu::Plan plan = cpu::make_plan(kernel, processor_);
@@ -54,6 +54,10 @@ std::optional<InstructionSet> host_instruction_set() {
   return std::nullopt;
 }
 
-std::unique_ptr<Backend> make_cpu_backend(InstructionSet set) { return std::make_unique<CpuBackend>(set); }
+std::unique_ptr<Backend> make_cpu_backend(InstructionSet set) { return make_cpu_backend(cpu::processor_for(set)); }
+
+std::unique_ptr<Backend> make_cpu_backend(const cpu::Processor& processor) {
+  return std::make_unique<CpuBackend>(processor);
+}
 
 }  // namespace ferrite

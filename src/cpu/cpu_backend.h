@@ -2,6 +2,7 @@
 #include <memory>
 #include <optional>
 
+#include "cpu/processor.h"
 #include "kernel/backend.h"
 #include "program/cpu_code.h"
 
@@ -14,5 +15,6 @@ std::optional<InstructionSet> host_instruction_set();
 ///
 ///     Kernel ─ plan.h ─► Plan ─ loop_nest.h ─► LLVM IR ─ code_generator.h ─► ELF object ─ link.h ─► code
 std::unique_ptr<Backend> make_cpu_backend(InstructionSet set);
+std::unique_ptr<Backend> make_cpu_backend(const cpu::Processor& processor);
 
 }  // namespace ferrite

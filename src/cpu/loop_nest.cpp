@@ -1,12 +1,12 @@
 #include "cpu/loop_nest.h"
 
 #include <algorithm>
-#include <ranges>
+#include <optional>
 
 #include "cpu/notation.h"
 #include "cpu/point.h"
 #include "cpu/sweeps.h"
-#include "cpu/transpose.h"
+#include "cpu/tiles.h"
 #include "cpu/vector_loop.h"
 
 namespace ferrite::cpu {
@@ -29,7 +29,7 @@ class LoopNest {
       counters.push_back({level, entry_.indices().uniform(loop.count), builder_->variable(builder_->constant(0))});
     }
     const Builder::Parameters& parameters = builder_->parameters();
-    const bool joins_tasks = plan_->transposed_loads.empty();
+    const bool joins_tasks = plan_->transposed.empty();
     if (counters.empty() || (counters.size() == 1 && joins_tasks)) {
       if (!counters.empty()) narrow(counters.front(), parameters.begin, parameters.end);
       nest(entry_, 0);
@@ -84,28 +84,45 @@ class LoopNest {
     range.end = is_even ? last * loop.tile : select(equal(last, counter.count), range.end, last * loop.tile);
   }
 
-  void nest(const Point& point, int level) {
+  void nest(Point point, int level) {
     if (level == length(plan_->outer)) {
       emit_sweeps(*builder_, *kernel_, *plan_, point);
       return;
     }
     const int axis = plan_->outer[level].axis;
-    const Range& range = ranges_[level];
     if (axis == plan_->vector_axis) {
-      vector_loop(range, kernel_->outer[axis], plan_->width, plan_->tail_width, repeats(), [&](const Step& step) {
-        Point inside = point.across(axis, step);
-        read_tiles(inside, step);
-        nest(inside, level + 1);
-      });
-      return;
+      for_each_step([&](const Step& step) { nest(point.across(axis, step), level + 1); });
+    } else if (level + 2 == length(plan_->outer) && kernel_->inner.empty()) {
+      rows_and_columns(point, level);
+    } else {
+      for_each_index(point, level, [&](const Point& inside, Value /*index*/) { nest(inside, level + 1); });
     }
-    if (level + 2 == length(plan_->outer)) fill_tiles(point);
-    loop_at_least_once(range.begin, range.end, 1, [&](Value index) {
-      Point inside = point.at(axis, index);
-      inside.run(plan_->sweeps.front().before);
-      row_in_tile_ = index - range.begin;
-      nest(inside, level + 1);
+  }
+
+  void rows_and_columns(const Point& point, int level) {
+    const Tiles tiles(*builder_, *kernel_, *plan_, point, ranges_[level], ranges_.back());
+    for_each_index(point, level, [&](const Point& in_row, Value row) {
+      for_each_step([&](const Step& step) {
+        Point inside = in_row.across(plan_->outer.back().axis, step);
+        tiles.read(inside, row, step);
+        inside.run(plan_->sweeps.front().before);
+        tiles.write(inside, row, step);
+      });
     });
+    tiles.flush();
+  }
+
+  void for_each_index(const Point& point, int level, const std::function<void(const Point&, Value)>& body) const {
+    loop_at_least_once(ranges_[level].begin, ranges_[level].end, 1, [&](Value index) {
+      Point inside = point.at(plan_->outer[level].axis, index);
+      inside.run(plan_->sweeps.front().before);
+      body(inside, index);
+    });
+  }
+
+  void for_each_step(const std::function<void(const Step&)>& body) const {
+    vector_loop(ranges_.back(), kernel_->outer[plan_->outer.back().axis], plan_->width, plan_->tail_width, repeats(),
+                body);
   }
 
   [[nodiscard]] Repeats repeats() const {
@@ -115,44 +132,11 @@ class LoopNest {
     return is_in_place ? Repeats::forbidden : Repeats::harmless;
   }
 
-  /// Room for the longest piece and the idle lanes of a masked step. It is no power of two, which would crowd the
-  /// rows into a few sets of the cache.
-  [[nodiscard]] int64_t tile_pitch() const {
-    const OuterLoop& columns = plan_->outer.back();
-    const Expr& extent = kernel_->outer[columns.axis];
-    const int64_t longest =
-        extent.is_constant() ? extent.constant() - ((columns.count.constant() - 1) * columns.tile) : columns.tile;
-    return ((longest / plan_->width) + 1) * plan_->width;
-  }
-
-  void fill_tiles(const Point& point) {
-    const int rows = length(plan_->outer) - 2;
-    const int columns = rows + 1;
-    const auto size = [&](int level) { return ranges_[level].end - ranges_[level].begin; };
-    const Point corner =
-        point.at(plan_->outer[rows].axis, ranges_[rows].begin).at(plan_->outer[columns].axis, ranges_[columns].begin);
-    for (const int at : plan_->transposed_loads) {
-      const Statement& load = kernel_->body[at];
-      const Value pitch = point.indices().uniform(stride_along(load.exprs[0], plan_->outer[columns].axis).value_or(0));
-      tiles_.push_back(builder_->stack_array(load.dtype, plan_->outer[rows].tile * tile_pitch()));
-      transpose(corner.address(load), pitch, tiles_.back(), tile_pitch(), size(rows), size(columns));
-    }
-  }
-
-  void read_tiles(Point& point, const Step& step) const {
-    for (size_t tile = 0; tile < tiles_.size(); ++tile) {
-      const Value position = (row_in_tile_ * tile_pitch()) + (step.first - ranges_.back().begin);
-      point.define(plan_->transposed_loads[tile], builder_->load(builder_->offset(tiles_[tile], position), step.lanes));
-    }
-  }
-
   Builder* builder_;
   const Kernel* kernel_;
   const Plan* plan_;
   Point entry_;
   std::vector<Range> ranges_;
-  std::vector<Pointer> tiles_;
-  Value row_in_tile_;
 };
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <bit>
 #include <map>
 
-#include "cpu/kept_values.h"
+#include "cpu/reuse.h"
 #include "cpu/transpose.h"
 #include "support/ranges.h"
 #include "symbolic/division.h"
@@ -19,9 +19,10 @@ using Kind = Statement::Kind;
 constexpr int64_t kWorkForAThread = int64_t{4} * 32768;
 /// Pieces of a long pointwise axis. Neighbouring pieces run as one loop, so they only need to be whole cache lines.
 constexpr int64_t kPointwiseTile = 1024;
-constexpr int64_t kTransposeRows = 32;
-constexpr int64_t kTransposeColumns = 128;
-constexpr int kMostTransposedLoads = 4;
+/// The side of a tile that is transposed. A tile of f32 takes half of a small first-level cache.
+constexpr int64_t kTransposeTile = 64;
+constexpr int64_t kManyRows = 4;
+constexpr int kMostTransposed = 4;
 
 bool is_access(const Statement& statement) { return statement.kind == Kind::load || statement.kind == Kind::store; }
 
@@ -44,9 +45,15 @@ class Planner {
     plan_.inner = axes_that_move(length(kernel_->outer), length(extents_));
     choose_vector_axis(outer);
     keep_expensive_values(*kernel_, plan_);
+    if (kernel_->inner.empty() && outer.size() >= 2) {
+      const int columns = outer.back();
+      choose_transposed_accesses(outer);
+      const int rows = outer[outer.size() - 2];
+      if (estimate(extents_[rows]) >= kManyRows) tabulate_column_values(*kernel_, rows, columns, plan_);
+    }
     choose_widths();
-    if (kernel_->inner.empty()) choose_transposed_loads(outer);
     cut_into_tasks(outer);
+    std::erase_if(plan_.sweeps.front().before, [&](int at) { return contains(plan_.transposed, at); });
     return std::move(plan_);
   }
 
@@ -96,26 +103,32 @@ class Planner {
     return processor_.vector_bytes / widest;
   }
 
-  [[nodiscard]] int cost_along(const std::vector<int>& statements, int axis) const {
-    int total = 0;
-    for (const int at : statements) total += plan_.dependences[at].varies_along(axis) ? cost_of(kernel_->body[at]) : 0;
-    return total;
+  /// How many registers each value takes. More hide more latency, and take longer to compile.
+  [[nodiscard]] int choose_registers(const std::vector<int>& statements, int axis, int native) const {
+    constexpr int kShortBody = 8;
+    constexpr int kLongBody = 100;
+    const auto has = [&](Kind kind) {
+      return std::ranges::any_of(statements, [&](int at) {
+        return kernel_->body[at].kind == kind && (kind == Kind::reduce || plan_.dependences[at].varies_along(axis));
+      });
+    };
+    const int cost = cost_along(*kernel_, plan_, statements, axis);
+    if (cost > kLongBody) return cost > 2 * kLongBody ? 1 : 2;
+    // Wide masks are packed and unpacked where there are no mask registers.
+    if (has(Kind::in_range)) return 2;
+    // Going down columns, memory is the faster the more of each row is read at once.
+    if (is_outer(axis) && has(Kind::reduce)) return cost <= kShortBody ? 8 : 4;
+    // A symbolic row may well be short. A symbolic axis that is alone is all the work there is.
+    const Expr& extent = extents_[axis];
+    const bool is_long = extent.is_constant() ? extent.constant() >= int64_t{16} * native : extents_.size() == 1;
+    const bool is_chain = has(Kind::reduce) || cost > kShortBody;
+    return is_long && is_chain ? 4 : 2;
   }
 
-  /// Two registers to a value hide most latencies. A short body that accumulates is one chain, and needs four; a long
-  /// body has enough to do with one, and compiles in half the time.
   [[nodiscard]] int choose_width(const std::vector<int>& statements, int axis) const {
-    constexpr int kShortBody = 8;
-    constexpr int kLongBody = 160;
-    const int cost = cost_along(statements, axis);
-    const bool accumulates =
-        std::ranges::any_of(statements, [&](int at) { return kernel_->body[at].kind == Kind::reduce; });
     const int native = native_lanes(statements, axis);
+    const int width = std::min(choose_registers(statements, axis, native) * native, kMostLanes);
     const Expr& extent = extents_[axis];
-    const bool is_long = is_outer(axis) || estimate(extent) >= int64_t{32} * native;
-    int registers = cost > kLongBody ? 1 : 2;
-    if (accumulates && is_long && (cost <= kShortBody || (is_outer(axis) && cost <= 4 * kShortBody))) registers = 4;
-    const int width = std::min(registers * native, kMostLanes);
     if (!extent.is_constant()) return width;
     return static_cast<int>(std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(extent.constant(), 1, width))));
   }
@@ -123,7 +136,8 @@ class Planner {
   void choose_widths() {
     if (!plan_.vector_axis) return;
     const int axis = *plan_.vector_axis;
-    const std::vector<int> everything = sequence(0, length(kernel_->body));
+    const std::vector<int> everything =
+        kernel_->inner.empty() ? plan_.sweeps.front().before : sequence(0, length(kernel_->body));
     plan_.tail_width = native_lanes(everything, axis);
     if (is_outer(axis)) {
       plan_.width = choose_width(everything, axis);
@@ -132,57 +146,56 @@ class Planner {
     for (SweepPlan& sweep : plan_.sweeps) sweep.width = choose_width(sweep.each_element, axis);
   }
 
-  /// Takes the axis along which most of the strided loads are contiguous, and makes its loop the last but one.
-  void choose_transposed_loads(std::vector<int>& outer) {
+  /// Takes the axis along which most of the strided accesses are contiguous, and makes its loop the last but one.
+  void choose_transposed_accesses(std::vector<int>& outer) {
     const auto fills_a_block = [&](int axis) { return estimate(extents_[axis]) >= kTransposeBlock; };
-    if (outer.size() < 2 || !fills_a_block(outer.back())) return;
     const int columns = outer.back();
-    std::map<int, std::vector<int>> loads_along;
+    if (!fills_a_block(columns)) return;
+    std::map<int, std::vector<int>> contiguous_along;
     for (int at = 0; at < length(kernel_->body); ++at) {
-      const Statement& load = kernel_->body[at];
-      if (load.kind != Kind::load || !plan_.dependences[at].uses.empty()) continue;
-      const Expr stride = stride_along(load.exprs[0], columns).value_or(0);
-      if (estimate(stride) < kTransposeBlock) continue;
+      const Statement& access = kernel_->body[at];
+      // Masks and bound indices are the uses that are not operands.
+      if (!is_access(access) || plan_.dependences[at].uses.size() > access.operands.size()) continue;
+      if (estimate(stride_along(access.exprs[0], columns).value_or(0)) < kTransposeBlock) continue;
       for (const int axis : outer) {
-        if (fills_a_block(axis) && stride_along(load.exprs[0], axis) == 1) loads_along[axis].push_back(at);
+        if (fills_a_block(axis) && stride_along(access.exprs[0], axis) == 1) contiguous_along[axis].push_back(at);
       }
     }
-    if (loads_along.empty()) return;
-    const auto& [rows, loads] =
-        *std::ranges::max_element(loads_along, {}, [](const auto& each) { return each.second.size(); });
-    plan_.transposed_loads.assign(loads.begin(), loads.begin() + std::min(length(loads), kMostTransposedLoads));
+    if (contiguous_along.empty()) return;
+    const auto& [rows, accesses] =
+        *std::ranges::max_element(contiguous_along, {}, [](const auto& each) { return each.second.size(); });
+    plan_.transposed.assign(accesses.begin(), accesses.begin() + std::min(length(accesses), kMostTransposed));
     move_to_back(outer, rows);
     move_to_back(outer, columns);
   }
 
+  [[nodiscard]] int64_t tile_of(int axis, const std::vector<int>& outer) const {
+    const bool transposes = !plan_.transposed.empty();
+    if (axis != plan_.vector_axis) return transposes && axis == outer[outer.size() - 2] ? kTransposeTile : 1;
+    if (transposes) return kTransposeTile;
+    if (!plan_.inner.empty()) return plan_.width;
+    // A table serves a run of rows, so rows stay whole.
+    return plan_.tabulated.empty() ? kPointwiseTile : std::max(kPointwiseTile, extents_[axis].constant());
+  }
+
   void cut_into_tasks(const std::vector<int>& outer) {
-    const bool transposes = !plan_.transposed_loads.empty();
     Expr points = 1;
     for (const int axis : outer) {
       const Expr& extent = extents_[axis];
-      OuterLoop loop{.axis = axis};
-      if (axis == plan_.vector_axis) {
-        loop.tile = transposes ? kTransposeColumns : kPointwiseTile;
-        if (!plan_.inner.empty()) loop.tile = plan_.width;
-      } else if (transposes && axis == outer[outer.size() - 2]) {
-        loop.tile = kTransposeRows;
-      }
+      OuterLoop loop{.axis = axis, .tile = tile_of(axis, outer)};
       const bool absorbs_rest = axis == plan_.vector_axis && extent.is_constant() && extent.constant() >= loop.tile;
       loop.count = absorbs_rest ? extent / loop.tile : ceil_div(extent, loop.tile);
       plan_.tasks = plan_.tasks * loop.count;
       if (loop.tile > 1) points = points * (loop.count == 1 ? extent : min(extent, loop.tile));
       plan_.outer.push_back(loop);
     }
-    int per_point = 0;
-    int per_element = 0;
+    Expr work;
     for (const SweepPlan& sweep : plan_.sweeps) {
-      for (const int at : sweep.before) {
-        const bool is_hoisted = !outer.empty() && !plan_.dependences[at].varies_along(outer.back());
-        per_point += is_hoisted ? 0 : cost_of(kernel_->body[at]);
-      }
-      for (const int at : sweep.each_element) per_element += cost_of(kernel_->body[at]);
+      if (!outer.empty()) work = work + cost_along(*kernel_, plan_, sweep.before, outer.back());
+      if (!plan_.inner.empty())
+        work = work + (product(kernel_->inner) * cost_along(*kernel_, plan_, sweep.each_element, plan_.inner.back()));
     }
-    plan_.group = ceil_div(kWorkForAThread, max(points * (per_point + (per_element * product(kernel_->inner))), 1));
+    plan_.group = ceil_div(kWorkForAThread, max(points * work, 1));
   }
 
   const Kernel* kernel_;

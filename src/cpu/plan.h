@@ -9,8 +9,6 @@
 
 namespace ferrite::cpu {
 
-inline constexpr int kMostLanes = 64;
-
 /// The loop over one outer axis, which is cut into `count` pieces of `tile` indices. The last piece takes what is left:
 /// up to twice as many if the extent is constant and the axis is the vector axis, else up to as many.
 struct OuterLoop {
@@ -50,8 +48,11 @@ struct Plan {
   /// The lanes of a masked step.
   int tail_width = 1;
 
-  /// Loads that are contiguous along the last outer loop but one. Each task first transposes their tile onto the stack.
-  std::vector<int> transposed_loads;
+  /// Loads and stores that are contiguous along the last outer loop but one: see tiles.h.
+  std::vector<int> transposed;
+  /// Values that do not vary along that loop and are computed outside it, by the statements `for_tables`.
+  std::vector<int> tabulated;
+  std::vector<int> for_tables;
 
   std::vector<SweepPlan> sweeps;
   std::vector<KeptValue> kept;

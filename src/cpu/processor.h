@@ -4,6 +4,9 @@
 
 namespace ferrite::cpu {
 
+/// The most indices that one step of a loop covers.
+inline constexpr int kMostLanes = 64;
+
 /// All that the back end knows about an instruction set.
 struct Processor {
   InstructionSet set;

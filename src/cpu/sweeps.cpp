@@ -176,7 +176,7 @@ class SweepEmitter {
 
 }  // namespace
 
-void emit_sweeps(Builder& builder, const Kernel& kernel, const Plan& plan, Point point) {
+void emit_sweeps(Builder& builder, const Kernel& kernel, const Plan& plan, Point& point) {
   const std::vector<Pointer> rows = mapped(plan.kept, [&](const KeptValue& kept) {
     if (kept.store) return Pointer{};
     // With room for the idle lanes of a masked step.

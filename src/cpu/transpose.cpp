@@ -28,7 +28,7 @@ std::array<Value, kHalf> transpose_halves(const std::vector<Value>& in) {
 
 }  // namespace
 
-void transpose(Pointer from, Value from_pitch, Pointer to, int64_t to_pitch, Value rows, Value columns) {
+void transpose(Pointer from, Value from_pitch, Pointer to, Value to_pitch, Value rows, Value columns) {
   Builder& builder = *rows.builder;
   const auto source = [&](Value row, Value column) { return builder.offset(from, (column * from_pitch) + row); };
   const auto target = [&](Value row, Value column) { return builder.offset(to, (row * to_pitch) + column); };
@@ -49,7 +49,7 @@ void transpose(Pointer from, Value from_pitch, Pointer to, int64_t to_pitch, Val
       });
       int64_t next = first_row;
       for (const Value& whole : transpose_halves(halves))
-        builder.store(builder.offset(corner, builder.constant(to_pitch * next++)), whole);
+        builder.store(builder.offset(corner, to_pitch * next++), whole);
     }
   };
   const auto copy_element = [&](Value row, Value column) {

@@ -1,6 +1,4 @@
 #pragma once
-#include <cstdint>
-
 #include "cpu/builder.h"
 
 namespace ferrite::cpu {
@@ -9,6 +7,6 @@ namespace ferrite::cpu {
 inline constexpr int kTransposeBlock = 8;
 
 /// `to[row * to_pitch + column] = from[column * from_pitch + row]`, for at least one row and one column.
-void transpose(Pointer from, Value from_pitch, Pointer to, int64_t to_pitch, Value rows, Value columns);
+void transpose(Pointer from, Value from_pitch, Pointer to, Value to_pitch, Value rows, Value columns);
 
 }  // namespace ferrite::cpu

@@ -1,6 +1,8 @@
 #pragma once
+#include <array>
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "cpu/cpu_backend.h"
@@ -9,17 +11,28 @@
 
 namespace ferrite::cpu {
 
+struct NamedBackend {
+  std::string name;
+  const Backend* backend;
+};
+
+inline constexpr std::array kAllSets{InstructionSet::avx2, InstructionSet::avx512, InstructionSet::neon};
+
 std::vector<InstructionSet> host_instruction_sets();
 
 /// One back end for each set, shared by all tests.
 const Backend& backend_for(InstructionSet set);
+
+/// The back ends whose code for `kernel` runs here: one for each of the host's sets, and ones that plan and emit as if
+/// for the other sets but compile for the host, so that every machine tests all vector widths and ways of masking.
+std::vector<NamedBackend> backends_to_run(const Kernel& kernel);
 
 void in_one_range(int64_t begin, int64_t end, int64_t grain, void (*body)(int64_t, int64_t, void*), void* context);
 /// Ranges of one, two and three tasks, last first.
 void in_small_ranges(int64_t begin, int64_t end, int64_t grain, void (*body)(int64_t, int64_t, void*), void* context);
 
 struct Compiled {
-  Compiled(const std::string& text, InstructionSet set);
+  Compiled(const std::string& text, const Backend& backend);
 
   /// Runs from fresh inputs, and always through `parallel_for`.
   void run(reference::Trial& trial, ParallelFor parallel_for = in_one_range) const;
@@ -27,5 +40,8 @@ struct Compiled {
   KernelVariant variant;
   std::unique_ptr<LoadedKernel> code;
 };
+
+/// Compares every launch of the case with the interpreter, and its bits between two ways of cutting the tasks.
+void expect_agreement(const reference::Case& each);
 
 }  // namespace ferrite::cpu

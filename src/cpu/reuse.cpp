@@ -1,6 +1,7 @@
-#include "cpu/kept_values.h"
+#include "cpu/reuse.h"
 
 #include <algorithm>
+#include <functional>
 #include <ranges>
 #include <set>
 
@@ -14,9 +15,32 @@ using Kind = Statement::Kind;
 /// Rows on the stack should stay in the first-level cache, beside the input.
 constexpr int64_t kStackBytes = 16384;
 constexpr int kWorthKeeping = 10;
+constexpr int kWorthTabulating = 6;
+constexpr int64_t kTableBytes = 32768;
 
 bool is_root(const Statement& statement) {
   return statement.kind == Kind::reduce || statement.kind == Kind::store || statement.kind == Kind::bind;
+}
+
+/// Those of `statements` that `is_wanted` or that a wanted one uses, except what only serves values that `is_given`.
+std::vector<int> needed_among(const std::vector<int>& statements, const Plan& plan,
+                              const std::function<bool(int)>& is_wanted,
+                              const std::function<bool(int)>& is_given = {}) {
+  std::set<int> used;
+  std::vector<int> needed;
+  for (const int at : statements | std::views::reverse) {
+    if (!is_wanted(at) && (!used.contains(at) || (is_given && is_given(at)))) continue;
+    needed.push_back(at);
+    used.insert(plan.dependences[at].uses.begin(), plan.dependences[at].uses.end());
+  }
+  std::ranges::reverse(needed);
+  return needed;
+}
+
+/// What computing `value` from scratch costs at each step along `axis`.
+int full_cost(const Kernel& kernel, const Plan& plan, int value, int axis) {
+  return cost_along(kernel, plan, needed_among(sequence(0, value + 1), plan, [&](int at) { return at == value; }),
+                    axis);
 }
 
 class Keeper {
@@ -26,14 +50,9 @@ class Keeper {
   /// Walks back from the sweep's effects, and stops at each value that can be read instead.
   void prune(int sweep) {
     std::vector<int>& statements = plan_->sweeps[sweep].each_element;
-    std::set<int> needed;
-    std::vector<int> remaining;
-    for (const int at : statements | std::views::reverse) {
-      if (!is_root(kernel_->body[at]) && (!needed.contains(at) || try_to_restore(at, sweep))) continue;
-      remaining.push_back(at);
-      needed.insert(plan_->dependences[at].uses.begin(), plan_->dependences[at].uses.end());
-    }
-    statements.assign(remaining.rbegin(), remaining.rend());
+    statements = needed_among(
+        statements, *plan_, [&](int at) { return is_root(kernel_->body[at]); },
+        [&](int at) { return try_to_restore(at, sweep); });
   }
 
  private:
@@ -52,16 +71,7 @@ class Keeper {
   }
 
   [[nodiscard]] bool is_worth_keeping(int at) const {
-    const Dependence& own = plan_->dependences[at];
-    if (!is_float(kernel_->body[at].dtype) || !own.varies_along(plan_->inner.back())) return false;
-    std::set<int> needed{at};
-    int total = 0;
-    for (int each = at; each >= 0; --each) {
-      if (!needed.contains(each) || !plan_->dependences[each].per_element) continue;
-      total += cost_of(kernel_->body[each]);
-      needed.insert(plan_->dependences[each].uses.begin(), plan_->dependences[each].uses.end());
-    }
-    return total >= kWorthKeeping;
+    return is_float(kernel_->body[at].dtype) && full_cost(*kernel_, *plan_, at, plan_->inner.back()) >= kWorthKeeping;
   }
 
   bool find_room(int at) {
@@ -104,8 +114,6 @@ class Keeper {
   int64_t stack_bytes_ = 0;
 };
 
-}  // namespace
-
 int cost_of(const Statement& statement) {
   constexpr int kRandomCost = 40;
   if (statement.kind == Kind::constant || statement.kind == Kind::argument) return 0;
@@ -113,10 +121,39 @@ int cost_of(const Statement& statement) {
   return statement.kind == Kind::map ? cost(statement.op) : 1;
 }
 
+}  // namespace
+
+int cost_along(const Kernel& kernel, const Plan& plan, const std::vector<int>& statements, int axis) {
+  int total = 0;
+  for (const int at : statements) total += plan.dependences[at].varies_along(axis) ? cost_of(kernel.body[at]) : 0;
+  return total;
+}
+
 void keep_expensive_values(const Kernel& kernel, Plan& plan) {
   if (plan.inner.empty()) return;
   Keeper keeper(kernel, plan);
   for (int sweep = 1; sweep < length(plan.sweeps); ++sweep) keeper.prune(sweep);
+}
+
+void tabulate_column_values(const Kernel& kernel, int row_axis, int column_axis, Plan& plan) {
+  const Expr& columns = kernel.outer[column_axis];
+  if (!columns.is_constant()) return;
+  int64_t bytes = 0;
+  const auto try_to_tabulate = [&](int at) {
+    const DType dtype = kernel.body[at].dtype;
+    if (!is_float(dtype) || plan.dependences[at].varies_along(row_axis) ||
+        bytes + (columns.constant() * byte_size(dtype)) > kTableBytes ||
+        full_cost(kernel, plan, at, column_axis) < kWorthTabulating) {
+      return false;
+    }
+    bytes += columns.constant() * byte_size(dtype);
+    plan.tabulated.push_back(at);
+    return true;
+  };
+  std::vector<int>& statements = plan.sweeps.front().before;
+  const std::vector<int> all = statements;
+  statements = needed_among(all, plan, [&](int at) { return is_root(kernel.body[at]); }, try_to_tabulate);
+  plan.for_tables = needed_among(all, plan, [&](int at) { return contains(plan.tabulated, at); });
 }
 
 }  // namespace ferrite::cpu
