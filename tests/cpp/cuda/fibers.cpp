@@ -1,0 +1,119 @@
+#include "cuda/fibers.h"
+
+#include <ucontext.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "cuda/schedule.h"
+#include "support/error.h"
+
+namespace ferrite::cuda {
+namespace {
+
+constexpr size_t kStackBytes = size_t{128} << 10U;
+constexpr size_t kMostThreads = 1024;
+
+enum class Stop : uint8_t { none, shuffle, barrier, end };
+
+struct Fiber {
+  ucontext_t context{};
+  Stop stop = Stop::none;
+  unsigned offered = 0;
+  unsigned received = 0;
+  int distance = 0;
+  std::vector<std::byte> stack;
+};
+
+/// Global, because the hooks are plain functions.
+struct Block {
+  Hooks hooks{};
+  ucontext_t scheduler{};
+  std::vector<Fiber> fibers{kMostThreads};
+  const std::function<void(Hooks*)>* body = nullptr;
+  const char* fault = nullptr;
+};
+
+Block& current() {
+  static Block block;
+  return block;
+}
+
+Fiber& running() { return current().fibers[current().hooks.thread]; }
+
+void stop_at(Stop stop) {
+  running().stop = stop;
+  swapcontext(&running().context, &current().scheduler);
+}
+
+unsigned exchange(unsigned word, int distance) {
+  running().offered = word;
+  running().distance = distance;
+  stop_at(Stop::shuffle);
+  return running().received;
+}
+
+void fault(const char* what) {
+  current().fault = what;
+  stop_at(Stop::end);
+}
+
+void start(Fiber& fiber, void (*entry)()) {
+  fiber.stack.resize(kStackBytes);
+  getcontext(&fiber.context);
+  fiber.context.uc_stack = {.ss_sp = fiber.stack.data(), .ss_size = fiber.stack.size()};
+  makecontext(&fiber.context, entry, 0);
+}
+
+void resume(unsigned thread) {
+  current().hooks.thread = thread;
+  swapcontext(&current().scheduler, &running().context);
+  if (current().fault != nullptr) fail("{}", current().fault);
+}
+
+/// Up to a barrier or the end.
+Stop run_warp(unsigned first) {
+  const std::span warp = std::span(current().fibers).subspan(first, kWarpSize);
+  while (true) {
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) resume(first + lane);
+    const Stop stop = warp[0].stop;
+    check(std::ranges::all_of(warp, [&](const Fiber& each) { return each.stop == stop; }), "a warp diverged");
+    if (stop != Stop::shuffle) return stop;
+    for (int lane = 0; lane < kWarpSize; ++lane) warp[lane].received = warp[lane ^ warp[lane].distance].offered;
+  }
+}
+
+}  // namespace
+
+void run_block(unsigned block, int threads, bool cooperates, const std::function<void(Hooks*)>& body) {
+  check(threads % kWarpSize == 0 && threads <= static_cast<int>(kMostThreads), "a block of {} threads", threads);
+  Block& state = current();
+  state.hooks = {.block = block, .barrier = [] { stop_at(Stop::barrier); }, .exchange = exchange, .fault = fault};
+  state.fault = nullptr;
+  const std::function<void(Hooks*)> one_by_one = [&](Hooks* hooks) {
+    for (int thread = 0; thread < threads; ++thread) {
+      Hooks own = *hooks;
+      own.thread = thread;
+      body(&own);
+    }
+  };
+  state.body = cooperates ? &body : &one_by_one;
+  for (Fiber& fiber : std::span(state.fibers).first(cooperates ? threads : 1)) {
+    start(fiber, [] {
+      (*current().body)(&current().hooks);
+      stop_at(Stop::end);
+    });
+  }
+  if (!cooperates) return resume(0);
+  for (Stop stop = Stop::none; stop != Stop::end;) {
+    stop = run_warp(0);
+    for (int first = kWarpSize; first < threads; first += kWarpSize) {
+      check(run_warp(first) == stop, "a warp missed a barrier");
+    }
+  }
+}
+
+}  // namespace ferrite::cuda

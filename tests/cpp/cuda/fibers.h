@@ -1,0 +1,14 @@
+#pragma once
+#include <functional>
+
+#include "cuda/shim/hooks.h"
+
+namespace ferrite::cuda {
+
+/// Runs `body` as each of a block's threads, and throws if one faults or misses a shuffle or barrier.
+///
+/// Each warp runs alone up to its next barrier, so a missing barrier gives a wrong answer every time.
+/// Without `cooperates`, the threads simply run one after the other.
+void run_block(unsigned block, int threads, bool cooperates, const std::function<void(Hooks*)>& body);
+
+}  // namespace ferrite::cuda

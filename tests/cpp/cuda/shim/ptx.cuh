@@ -1,0 +1,90 @@
+// Stands in for cuda/device/ptx.cuh, and for CUDA's built-ins, when a kernel is compiled for the host.
+#pragma once
+#include <math.h>
+
+#include "hooks.h"
+#include "types.cuh"
+
+#define __device__
+#define __global__
+#define __forceinline__ inline
+#define __launch_bounds__(threads)
+#define __shared__ static
+
+static Hooks* hooks;
+
+struct Coordinate {
+  u32 x;
+};
+#define blockIdx (Coordinate{hooks->block})
+#define threadIdx (Coordinate{hooks->thread})
+
+DEVICE void __syncthreads() { hooks->barrier(); }
+DEVICE u32 exchange(u32 word, int distance) { return hooks->exchange(word, distance); }
+DEVICE void index_error() { hooks->fault("index out of range"); }
+
+DEVICE f32 __uint_as_float(u32 x) { return __builtin_bit_cast(f32, x); }
+DEVICE u32 __float_as_uint(f32 x) { return __builtin_bit_cast(u32, x); }
+DEVICE f64 __longlong_as_double(i64 x) { return __builtin_bit_cast(f64, x); }
+DEVICE i64 __double_as_longlong(f64 x) { return __builtin_bit_cast(i64, x); }
+DEVICE u32 __umulhi(u32 a, u32 b) { return u64(a) * b >> 32; }
+DEVICE f64 rsqrt(f64 x) { return 1 / sqrt(x); }
+DEVICE f32 rsqrtf(f32 x) { return rsqrt(x); }
+
+DEVICE void move(void* to, const void* from, const void* global, int bytes, bool active) {
+  if (!active) return;
+  if (u64(global) % bytes != 0) hooks->fault("misaligned address");
+  __builtin_memcpy(to, from, bytes);
+}
+
+#define DEFINE_ACCESSES(bytes)                                               \
+  DEVICE Words<(bytes + 3) / 4> load##bytes(const void* from, bool active) { \
+    Words<(bytes + 3) / 4> words{};                                          \
+    move(&words, from, from, bytes, active);                                 \
+    return words;                                                            \
+  }                                                                          \
+  constexpr auto reload##bytes = load##bytes;                                \
+  template <class... Word>                                                   \
+  DEVICE void store##bytes(void* to, bool active, Word... each) {            \
+    static_assert(sizeof...(each) == (bytes + 3) / 4);                       \
+    const u32 words[] = {each...};                                           \
+    move(to, words, to, bytes, active);                                      \
+  }
+
+DEFINE_ACCESSES(1)
+DEFINE_ACCESSES(2)
+DEFINE_ACCESSES(4)
+DEFINE_ACCESSES(8)
+DEFINE_ACCESSES(16)
+
+DEVICE u32 round_to_bf16(f32 x) {
+  const u32 bits = __float_as_uint(x);
+  return x != x ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+}
+DEVICE u32 round_to_f16(f32 x) { return __builtin_bit_cast(u16, _Float16(x)); }
+DEVICE u32 pack_bf16(f32 low, f32 high) { return round_to_bf16(low) | round_to_bf16(high) << 16; }
+DEVICE u32 pack_f16(f32 low, f32 high) { return round_to_f16(low) | round_to_f16(high) << 16; }
+DEVICE f32 widen_f16(f16 x) { return __builtin_bit_cast(_Float16, x); }
+
+DEVICE f32 minimum(f32 a, f32 b) { return a < b || a != a ? a : b; }
+DEVICE f32 maximum(f32 a, f32 b) { return a > b || a != a ? a : b; }
+
+/// Two units in the last place too small, so that code which needs an exact result fails here too.
+DEVICE f32 blur(f32 x) { return isnormal(x) ? __uint_as_float(__float_as_uint(x) - 2) : x; }
+DEVICE f32 flush(f32 x) { return fabsf(x) < 0x1p-126f ? x * 0 : x; }
+
+DEVICE f32 fast_div(f32 a, f32 b) { return blur(a / b); }
+DEVICE f32 fast_sqrt(f32 x) { return blur(sqrtf(x)); }
+DEVICE f32 fast_recip(f32 x) { return 1 / x; }
+DEVICE f32 fast_exp2(f32 x) { return blur(exp2f(x)); }
+DEVICE f32 flushing_recip(f32 x) { return flush(1 / flush(x)); }
+DEVICE f32 flushing_exp2(f32 x) { return flush(fast_exp2(x)); }
+
+/// Calls `kernel` as the driver would: each parameter is the low bytes of its word.
+template <class... Parameter>
+static void call_with_words(void (*kernel)(Parameter...), const i64* words) {
+  struct InOrder {
+    InOrder(void (*kernel)(Parameter...), Parameter... each) { kernel(each...); }
+  };
+  InOrder{kernel, *reinterpret_cast<const Parameter*>(words++)...};
+}
