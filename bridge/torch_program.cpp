@@ -1,0 +1,200 @@
+#include "bridge/torch_program.h"
+
+#include <ATen/CPUGeneratorImpl.h>
+#include <ATen/Context.h>
+#include <ATen/core/LegacyTypeDispatch.h>
+#include <ATen/ops/addmm.h>
+#include <ATen/ops/bmm.h>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/empty_strided.h>
+#include <ATen/ops/from_blob.h>
+#include <ATen/ops/mm.h>
+#include <c10/core/GradMode.h>
+#include <torch/csrc/stable/c/shim.h>
+
+#include <bit>
+#include <map>
+
+#include "bridge/cpu_arena.h"
+#include "bridge/scalar_types.h"
+#include "support/ranges.h"
+
+namespace ferrite {
+namespace {
+
+at::DimVector evaluated(const std::vector<Number>& numbers, const Registers& registers) {
+  at::DimVector values;
+  for (const Number& number : numbers) values.push_back(registers(number));
+  return values;
+}
+
+at::TensorOptions options_of(const TensorSpec& spec) {
+  return at::dtype(to_torch(spec.dtype)).device(to_torch(spec.device));
+}
+
+bool lies_as(const at::Tensor& tensor, at::IntArrayRef strides) {
+  for (int64_t d = 0; d < tensor.dim(); ++d) {
+    if (tensor.size(d) > 1 && tensor.stride(d) != strides[d]) return tensor.numel() == 0;
+  }
+  return !tensor.is_neg() && !tensor._is_zerotensor();
+}
+
+/// A copy with the given strides. Where one is zero, the elements along it are equal, and the first stands for all.
+at::Tensor restrided(const at::Tensor& tensor, at::IntArrayRef strides) {
+  at::Tensor copy = at::empty_strided(tensor.sizes(), strides, tensor.options());
+  at::Tensor to = copy;
+  at::Tensor from = tensor;
+  for (int64_t d = 0; d < tensor.dim(); ++d) {
+    if (strides[d] != 0) continue;
+    to = to.slice(d, 0, 1);
+    from = from.slice(d, 0, 1);
+  }
+  to.copy_(from);
+  return copy;
+}
+
+void run_on_pool(int64_t begin, int64_t end, int64_t grain, void (*body)(int64_t, int64_t, void*), void* context) {
+  check(torch_parallel_for(begin, end, grain, body, context) == AOTI_TORCH_SUCCESS, "PyTorch's thread pool failed");
+}
+
+class TorchHost final : public Host {
+ public:
+  TorchHost(const std::vector<BoundCall>& calls, std::vector<c10::IValue>& slots) : calls_(&calls), slots_(&slots) {}
+
+  int64_t read(const instruction::Read& what) override {
+    using Part = instruction::Read::Part;
+    const c10::IValue& held = value(what.slot);
+    if (what.part == Part::integer) return held.toScalar().toLong();
+    return what.part == Part::size ? held.toTensor().size(what.dimension) : held.toTensor().stride(what.dimension);
+  }
+
+  bool is_true(Slot slot) override {
+    return value(slot).isTensor() ? value(slot).toTensor().is_nonzero() : value(slot).toScalar().toBool();
+  }
+
+  void* expose(const instruction::Expose& what, const Registers& registers) override {
+    at::Tensor& tensor = value(what.slot).toTensor();
+    const at::DimVector sizes = evaluated(what.spec.sizes, registers);
+    const at::DimVector strides = evaluated(what.spec.strides, registers);
+    TORCH_CHECK(tensor.defined(), "Ferrite expected a tensor of sizes ", at::IntArrayRef(sizes), " and got None");
+    TORCH_CHECK(tensor.sizes() == at::IntArrayRef(sizes) && tensor.scalar_type() == to_torch(what.spec.dtype) &&
+                    tensor.device() == to_torch(what.spec.device),
+                "Ferrite expected a ", to_torch(what.spec.dtype), " tensor of sizes ", at::IntArrayRef(sizes), " on ",
+                to_torch(what.spec.device), " and got ", tensor.scalar_type(), " ", tensor.sizes(), " on ",
+                tensor.device(), ". If a custom operator made it, its fake kernel disagrees with its real one.");
+    if (!lies_as(tensor, strides)) {
+      TORCH_CHECK(!what.is_written, "Ferrite expected to write to strides ", at::IntArrayRef(strides), " and got ",
+                  tensor.strides());
+      tensor = restrided(tensor, strides);
+    }
+    // Only a write may unshare a copy-on-write tensor.
+    void* address = what.is_written ? tensor.mutable_data_ptr() : std::bit_cast<void*>(tensor.const_data_ptr());
+    TORCH_CHECK(address != nullptr || tensor.numel() == 0, "Ferrite got a tensor that has no data");
+    return address;
+  }
+
+  void* allocate(const instruction::Allocate& what, const Registers& registers) override {
+    const at::AutoDispatchBelowADInplaceOrView below_autograd;
+    const TensorSpec& spec = what.spec;
+    value(what.slot) =
+        at::empty_strided(evaluated(spec.sizes, registers), evaluated(spec.strides, registers), options_of(spec));
+    return value(what.slot).toTensor().mutable_data_ptr();
+  }
+
+  void* allocate_arena(Slot slot, Device device, int64_t bytes) override {
+    if (device.kind == DeviceKind::cpu) return cpu_arenas_.try_emplace(slot, bytes).first->second.address();
+    value(slot) = at::empty({bytes}, options_of({DType::u8, device}));
+    return value(slot).toTensor().mutable_data_ptr();
+  }
+
+  void view(const instruction::View& what, const Registers& registers) override {
+    const at::Tensor& base = value(what.base).toTensor();
+    auto view = c10::make_intrusive<c10::TensorImpl>(c10::TensorImpl::VIEW, c10::Storage(base.storage()),
+                                                     base.key_set(), base.dtype());
+    view->set_sizes_and_strides(evaluated(what.spec.sizes, registers), evaluated(what.spec.strides, registers),
+                                base.storage_offset() + registers(what.offset));
+    // So that autograd notices a write to the base of a saved view.
+    if (!base.is_inference()) view->set_version_counter(base.unsafeGetTensorImpl()->version_counter());
+    value(what.slot) = at::Tensor(std::move(view));
+  }
+
+  void copy(Slot slot, Slot from) override { value(slot) = value(from); }
+
+  void release(Slot slot) override {
+    value(slot) = c10::IValue();
+    cpu_arenas_.erase(slot);
+  }
+
+  RandomState draw(Device device) override {
+    at::Generator generator = at::globalContext().defaultGenerator(to_torch(device));
+    const std::scoped_lock lock(generator.mutex());
+    if (device.kind == DeviceKind::cpu)
+      return {static_cast<int64_t>(generator.get<at::CPUGeneratorImpl>()->random64()), 0};
+    constexpr uint64_t kWordsOfOneCall = 4;
+    const uint64_t offset = generator.get_offset();
+    generator.set_offset(offset + kWordsOfOneCall);
+    return {static_cast<int64_t>(generator.current_seed()), static_cast<int64_t>(offset)};
+  }
+
+  void matmul(const instruction::Matmul& what, const Registers& registers) override {
+    const at::AutoDispatchBelowADInplaceOrView below_autograd;
+    const auto borrow = [&](const instruction::Matmul::Matrix& matrix) {
+      const at::DimVector sizes = evaluated(matrix.spec.sizes, registers);
+      const at::DimVector strides = evaluated(matrix.spec.strides, registers);
+      return at::for_blob(std::bit_cast<void*>(registers(matrix.address)), sizes)
+          .strides(strides)
+          .options(options_of(matrix.spec))
+          .target_device(to_torch(matrix.spec.device))
+          .make_tensor();
+    };
+    at::Tensor result = borrow(what.result);
+    if (what.addend) {
+      at::addmm_out(result, borrow(*what.addend), borrow(what.left), borrow(what.right));
+    } else if (result.dim() == 2) {
+      at::mm_out(result, borrow(what.left), borrow(what.right));
+    } else {
+      at::bmm_out(result, borrow(what.left), borrow(what.right));
+    }
+  }
+
+  void call(const instruction::ExternCall& what, const Registers& registers) override {
+    c10::SmallVector<c10::IValue*> operands;
+    for (Slot slot : what.operands) operands.push_back(&value(slot));
+    std::vector<c10::IValue> results = (*calls_)[what.callee]({operands.data(), operands.size()}, registers);
+    check(results.size() >= what.results.size(), "an operator gave {} results, and {} when traced", results.size(),
+          what.results.size());
+    for (int k = 0; k < length(what.results); ++k) value(what.results[k]) = std::move(results[k]);
+  }
+
+  ParallelFor parallel_for() override { return run_on_pool; }
+
+  void* stream(Device device) override {
+    return c10::impl::getDeviceGuardImpl(c10::kCUDA)->getStream(to_torch(device)).native_handle();
+  }
+
+ private:
+  c10::IValue& value(Slot slot) { return (*slots_)[slot]; }
+
+  const std::vector<BoundCall>* calls_;
+  std::vector<c10::IValue>* slots_;
+  std::map<Slot, CpuArena> cpu_arenas_;
+};
+
+}  // namespace
+
+TorchProgram::TorchProgram(std::unique_ptr<Executable> executable, std::vector<BoundCall> calls)
+    : executable_(std::move(executable)), calls_(std::move(calls)) {}
+
+std::vector<c10::IValue> TorchProgram::run(std::vector<c10::IValue> inputs) const {
+  const Program& program = executable_->program();
+  // The graph already holds autograd's work and autocast's casts.
+  const c10::NoGradGuard no_grad;
+  const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
+  std::vector<c10::IValue> slots = std::move(inputs);
+  slots.resize(program.slot_count);
+  TorchHost host(calls_, slots);
+  executable_->run(host);
+  return mapped(program.outputs, [&](Slot output) { return slots[output]; });
+}
+
+}  // namespace ferrite

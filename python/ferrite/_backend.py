@@ -1,0 +1,69 @@
+"""The torch.compile back end: AOTAutograd captures ATen graphs, and the C++ core compiles each."""
+
+import functools
+import os
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch.fx import GraphModule
+
+from ferrite._importer import Importer
+from ferrite._native import bridge
+from ferrite._options import check_settings
+
+# PyTorch's CUDA wheels bring the NVRTC of their own major version.
+_TARGETS = bridge.Targets(f"libnvrtc.so.{(torch.version.cuda or '').partition('.')[0]}")
+
+
+def ferrite(
+    graph: GraphModule,
+    example_inputs: Sequence[Any],
+    *,
+    mode: str | None = None,
+    options: Mapping[str, object] | None = None,
+    name: str | None = None,  # noqa: ARG001 - torch.compile's label, for profilers
+) -> Callable[..., Any]:
+    check_settings(mode, options)
+    return aot_autograd(
+        inference_compiler=functools.partial(_compile, "inference"),
+        fw_compiler=functools.partial(_compile, "forward"),
+        bw_compiler=functools.partial(_compile, "backward"),
+        partition_fn=min_cut_rematerialization_partition,
+        decompositions={},
+        keep_inference_input_mutations=True,
+    )(graph, example_inputs)
+
+
+# torch.compiler.reset() calls this.
+ferrite.reset = bridge.free_cached_memory  # type: ignore[attr-defined]
+
+
+def _compile(kind: str, graph: GraphModule, _example_inputs: Sequence[Any]) -> Callable[[list[Any]], list[Any]]:
+    start = time.perf_counter()
+    importer = Importer(graph)
+    importer.run()
+    bridge.add_compile_seconds("import", time.perf_counter() - start)
+    compiled: Callable[[list[Any]], list[Any]] = bridge.compile(
+        _TARGETS,
+        importer.graph,
+        importer.constants,
+        kind != "inference",
+        importer.symbols.examples,
+        len(os.sched_getaffinity(0)),
+        _new_dump_directory(kind),
+    )
+    return compiled
+
+
+def _new_dump_directory(kind: str) -> str:
+    root = os.environ.get("FERRITE_DUMP")
+    if not root:
+        return ""
+    Path(root).mkdir(parents=True, exist_ok=True)
+    return tempfile.mkdtemp(prefix=f"{bridge.statistics()['graphs']:03}_{kind}_", dir=root)

@@ -1,0 +1,184 @@
+"""Describes an FX graph of ATen calls to the core, node by node."""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch.fx import GraphModule, Node
+from torch.fx.node import map_arg
+from torch.utils import _pytree as pytree
+
+from ferrite._native import bridge
+from ferrite._operators import Operator, Parameter, describe, user_location
+from ferrite._symbols import Symbols, is_symbolic_integer
+
+_INT64 = range(-(2**63), 2**63)
+
+
+class _NeedsPythonError(Exception):
+    """An argument has no form that the core can hand to the dispatcher."""
+
+
+class Importer:
+    """Builds `graph`, whose inputs are the module's and then `constants`."""
+
+    def __init__(self, module: GraphModule) -> None:
+        self.graph = bridge.Graph()
+        self.constants: list[object] = []
+        self.symbols = Symbols()
+        self._module = module
+        self._values: dict[Node, Any] = {}  # an Operand, or a sequence of them for several results
+        self._objects: set[Node] = set()  # whose value is a Python object
+
+    def run(self, unused_inputs: int = 0) -> None:
+        """`unused_inputs` more inputs come before the constants."""
+        inputs = self._module.graph.find_nodes(op="placeholder")
+        self.symbols.declare_plain_symbols(node.meta.get("val") for node in inputs)
+        for node in inputs:
+            self._define(node, self.graph.add_input(self.symbols.type_of(node.meta.get("val"))))
+        self.add_unused_inputs(unused_inputs)
+        for node in self._module.graph.nodes:
+            try:
+                self._import(node)
+            except Exception as error:
+                error.add_note(f'Ferrite failed in stage "import", in {node.target} at {_location(node)}')
+                raise
+
+    def add_unused_inputs(self, count: int) -> None:
+        for _ in range(count):
+            self.graph.add_input(bridge.Type.opaque())
+
+    def _import(self, node: Node) -> None:
+        if node.op == "get_attr":
+            value = operator.attrgetter(str(node.target))(self._module)
+            self._values[node] = self._constant(value)
+            if not isinstance(value, torch.Tensor):
+                self._objects.add(node)
+        elif node.op == "output":
+            self.graph.set_outputs(self._operands(pytree.tree_leaves(node.args[0])))
+        elif node.target is operator.getitem and isinstance(self._values.get(node.args[0]), Sequence):  # type: ignore[arg-type]
+            self._values[node] = self._values[node.args[0]][node.args[1]]  # type: ignore[index]
+        elif node.target is torch.ops.higher_order.cond:
+            self._import_cond(node)
+        elif callable(node.target):
+            self._import_call(node, node.target)
+        elif node.op != "placeholder":
+            raise NotImplementedError(f"Ferrite takes no {node.op} nodes.")
+
+    def _define(self, node: Node, operand: Any) -> None:
+        self._values[node] = operand
+        if not isinstance(node.meta.get("val"), (torch.Tensor, torch.SymInt, torch.SymFloat, torch.SymBool, int, float)):
+            self._objects.add(node)
+
+    def _constant(self, value: object) -> Any:
+        self.constants.append(value)
+        return self.graph.add_input(self.symbols.type_of(value))
+
+    def _add_call(
+        self, node: Node, op: Operator, arguments: list[Any], results: list[Any], regions: Sequence[Any] = ()
+    ) -> list[Any]:
+        known = self.symbols.count
+        types = [self.symbols.type_of(result) for result in results]
+        effect = op.effect
+        # Lowering would lose the pinning.
+        if effect != bridge.Effect.MUTATING and (self.symbols.count > known or node.kwargs.get("pin_memory")):
+            effect = bridge.Effect.ORDERED
+        operands: list[Any] = self.graph.add_call(
+            op.name, arguments, types, effect, op.may_alias, _location(node), regions
+        )
+        return operands
+
+    def _import_call(self, node: Node, target: Callable[..., Any]) -> None:
+        op = describe(target)
+        value = node.meta.get("val")
+        try:
+            arguments = self._schema_arguments(node, op)
+        except _NeedsPythonError:
+            self._import_python_call(node, target, op)
+            return
+        if isinstance(value, (tuple, list)):
+            results, structure = pytree.tree_flatten(value)
+            self._values[node] = pytree.tree_unflatten(self._add_call(node, op, arguments, results), structure)
+        elif value is None:
+            self._add_call(node, op, arguments, [])
+        else:
+            (self._values[node],) = self._add_call(node, op, arguments, [value])
+
+    def _schema_arguments(self, node: Node, op: Operator) -> list[Any]:
+        if op.parameters is None or (node.meta.get("val") is None and node.users):
+            raise _NeedsPythonError
+        rest = op.parameters[len(node.args) :]
+        given = (*node.args, *(node.kwargs.get(parameter.name, parameter.default) for parameter in rest))
+        return [self._schema_argument(value, parameter) for value, parameter in zip(given, op.parameters, strict=True)]
+
+    def _schema_argument(self, value: object, parameter: Parameter) -> Any:
+        argument = self._argument(value)
+        is_single = parameter.repeats and argument is not None and not isinstance(argument, list)
+        return [argument] * (parameter.repeats or 1) if is_single else argument
+
+    def _argument(self, value: object) -> Any:
+        if isinstance(value, Node):
+            if value in self._objects:
+                raise _NeedsPythonError
+            return self._expression_or_value(value)
+        if isinstance(value, (list, tuple)):
+            return [self._argument(item) for item in value]
+        if isinstance(value, torch.device):
+            return str(value)
+        if value is None or isinstance(value, (float, str, torch.dtype, torch.layout, torch.memory_format)):
+            return value
+        if isinstance(value, int) and value in _INT64:
+            return value
+        raise _NeedsPythonError
+
+    def _expression_or_value(self, node: Node) -> Any:
+        """An integer that is given as an expression needs no code: the nodes that computed it are then dead."""
+        value = node.meta.get("val")
+        found = self.symbols.find(value) if isinstance(value, torch.SymInt) and is_symbolic_integer(value) else None
+        held = self._values[node] if found is None else found
+        return list(held) if isinstance(held, tuple) else held
+
+    def _import_python_call(self, node: Node, target: Callable[..., Any], op: Operator) -> None:
+        leaves, structure = pytree.tree_flatten(map_arg((node.args, node.kwargs), self._values.__getitem__))
+        positions = [k for k, leaf in enumerate(leaves) if isinstance(leaf, bridge.Operand)]
+
+        def call(values: list[object]) -> list[object]:
+            filled = list(leaves)
+            for position, value in zip(positions, values, strict=True):
+                filled[position] = value
+            args, kwargs = pytree.tree_unflatten(filled, structure)
+            return [target(*args, **kwargs)]
+
+        arguments = [self._constant(call), *(leaves[k] for k in positions)]
+        in_python = Operator(f"python:{op.name}", op.effect, op.may_alias)
+        self._define(node, *self._add_call(node, in_python, arguments, [node.meta.get("val")]))
+
+    def _import_cond(self, node: Node) -> None:
+        predicate, *branches, operands = pytree.tree_map(lambda x: x, node.args)
+        first, second = (Importer(operator.attrgetter(branch.target)(self._module)) for branch in branches)
+        # Both regions take the operands, and then the constants of both.
+        first.run()
+        second.run(unused_inputs=len(first.constants))
+        first.add_unused_inputs(len(second.constants))
+        arguments = self._operands([predicate, *operands]) + [*map(self._constant, first.constants + second.constants)]
+        op = Operator("cond", bridge.Effect.ORDERED, may_alias=True)
+        self._values[node] = self._add_call(node, op, arguments, list(node.meta["val"]), [first.graph, second.graph])
+
+    def _operands(self, values: list[object]) -> list[Any]:
+        """Gives numbers, expressions and None a value of the graph too."""
+
+        def hold(value: object) -> Any:
+            if isinstance(value, Node):
+                return self._expression_or_value(value)
+            return value if value is None else self._constant(value)
+
+        held = [hold(value) for value in values]
+        others = [value for value in held if not isinstance(value, bridge.Operand)]
+        types = [bridge.Type.opaque()] * len(others)
+        made = iter(self.graph.add_call("ferrite::identity", others, types, bridge.Effect.NONE, False, "", []))  # noqa: FBT003
+        return [value if isinstance(value, bridge.Operand) else next(made) for value in held]
+
+
+def _location(node: Node) -> str:
+    return user_location(node.meta.get("stack_trace") or "")

@@ -1,0 +1,20 @@
+"""Loads the C++ extension, which works only with the minor version of torch that it was built for."""
+
+import importlib
+from importlib.resources import files
+
+import torch
+
+
+def require_matching_torch(built_for: str, installed: str) -> None:
+    if installed.split(".")[:2] != built_for.split("."):
+        raise ImportError(
+            f"This Ferrite was built for torch {built_for}, and torch {installed} is installed. Either run\n"
+            f'  pip install "torch=={built_for}.*"\n'
+            "or build Ferrite for the installed torch, by running in its source directory\n"
+            "  pip install scikit-build-core && pip install --no-build-isolation --force-reinstall --no-deps ."
+        )
+
+
+require_matching_torch(files("ferrite").joinpath("built_for_torch.txt").read_text().strip(), torch.__version__)
+bridge = importlib.import_module("ferrite._bridge")

@@ -1,0 +1,71 @@
+"""What the core needs to know about the target of an FX node."""
+
+import functools
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch._ops import HigherOrderOperator, OpOverload
+
+from ferrite._native import bridge
+
+_FRAME = re.compile(r'File "(.*)", line (\d+), in .*\n(?:    (.*))?')
+_TORCH_DIRECTORY = f"{Path(torch.__file__).parent}/"
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    default: object
+    repeats: int | None  # in a list of integers, how often a single one stands for them all
+
+
+@dataclass(frozen=True)
+class Operator:
+    name: str
+    effect: Any
+    may_alias: bool
+    parameters: tuple[Parameter, ...] | None = None  # None where only Python can make the call
+
+
+@functools.cache
+def describe(target: Callable[..., Any]) -> Operator:
+    if isinstance(target, OpOverload):
+        return _describe_overload(target)
+    name = getattr(target, "__name__", str(target))
+    if isinstance(target, HigherOrderOperator):
+        return Operator(name, bridge.Effect.MUTATING if "mutation" in name else bridge.Effect.ORDERED, may_alias=True)
+    is_arithmetic = getattr(target, "__module__", None) in ("_operator", "math") or name.lstrip("_").startswith("sym_")
+    return Operator(name, bridge.Effect.NONE if is_arithmetic else bridge.Effect.ORDERED, may_alias=True)
+
+
+def _describe_overload(op: OpOverload) -> Operator:
+    schema = op._schema
+    is_builtin = op.namespace in ("aten", "prims")
+    if schema.is_mutable:
+        effect = bridge.Effect.MUTATING
+    elif not schema.returns or not is_builtin:
+        effect = bridge.Effect.ORDERED
+    else:
+        effect = bridge.Effect.RANDOM if torch.Tag.nondeterministic_seeded in op.tags else bridge.Effect.NONE
+    # The "unsafe" views hide their aliasing from the schema.
+    may_alias = not is_builtin or "unsafe_" in schema.name or any(r.alias_info is not None for r in schema.returns)
+    parameters = tuple(
+        Parameter(p.name, p.default_value, (p.N or 1) if "List[int]" in str(p.type) else None) for p in schema.arguments
+    )
+    is_dispatched = torch._C._dispatch_has_kernel(op.name())
+    return Operator(f"{schema.name}.{op._overloadname}", effect, may_alias, parameters if is_dispatched else None)
+
+
+@functools.lru_cache(maxsize=4096)
+def user_location(stack_trace: str) -> str:
+    """Returns the innermost frame outside PyTorch, as `file:line: code`."""
+    frames = _FRAME.findall(stack_trace)
+    if not frames:
+        return ""
+    file, line, code = next((f for f in reversed(frames) if not f[0].startswith(_TORCH_DIRECTORY)), frames[-1])
+    # A path need not be valid UTF-8.
+    return f"{file}:{line}: {code.strip()}".encode(errors="backslashreplace").decode()

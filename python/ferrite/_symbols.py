@@ -1,0 +1,115 @@
+"""Translates PyTorch's symbolic sizes and tensor metadata into the core's expressions and types."""
+
+import functools
+from collections.abc import Iterable
+from typing import Any
+
+import sympy
+import torch
+from torch.fx.experimental.sym_node import SymNode
+
+from ferrite._native import bridge
+
+_DTYPES = {
+    torch.bool: "bool",
+    torch.uint8: "u8",
+    torch.uint16: "u16",
+    torch.uint32: "u32",
+    torch.uint64: "u64",
+    torch.int8: "i8",
+    torch.int16: "i16",
+    torch.int32: "i32",
+    torch.int64: "i64",
+    torch.float16: "f16",
+    torch.bfloat16: "bf16",
+    torch.float32: "f32",
+    torch.float64: "f64",
+}
+
+# By class name, which sympy's functions and PyTorch's replacements for them share.
+_FUNCTIONS = {
+    "Add": bridge.Expr.add,
+    "Mul": bridge.Expr.mul,
+    "FloorDiv": bridge.Expr.floor_div,
+    "CleanDiv": bridge.Expr.floor_div,
+    "Mod": bridge.Expr.mod,
+    "PythonMod": bridge.Expr.mod,
+    "Min": bridge.Expr.min,
+    "Max": bridge.Expr.max,
+}
+
+
+def is_symbolic_integer(value: object) -> bool:
+    """The size of a jagged dimension is a SymInt too, but stands for no number."""
+    return isinstance(value, torch.SymInt) and isinstance(value.node, SymNode)
+
+
+def _is_plain(tensor: torch.Tensor) -> bool:
+    return tensor.layout == torch.strided and not (
+        tensor.is_nested or tensor.is_meta or tensor.is_neg() or tensor.is_conj()
+    )
+
+
+class Symbols:
+    """The expressions that are known so far in one graph. Nothing here adds a guard."""
+
+    def __init__(self) -> None:
+        self._known: dict[sympy.Expr, Any] = {}
+        self.count = 0
+        self.examples: dict[int, int] = {}
+
+    def find(self, value: torch.SymInt) -> Any:
+        """Returns the core's expression for `value`, or None if it cannot be computed from known symbols."""
+        return self._translate(value.node.expr)
+
+    def declare_plain_symbols(self, inputs: Iterable[object]) -> None:
+        """Declares the symbols that inputs give directly, so that `2*s0` is known even where it comes before `s0`."""
+        for value in inputs:
+            is_tensor = isinstance(value, torch.Tensor) and _is_plain(value)
+            numbers = (*value.shape, *value.stride()) if isinstance(value, torch.Tensor) and is_tensor else (value,)
+            for number in numbers:
+                if isinstance(number, torch.SymInt) and is_symbolic_integer(number) and number.node.expr.is_Symbol:
+                    self._declare(number, is_size=is_tensor)
+
+    def type_of(self, value: object) -> Any:
+        """Returns the type of an input or a result. A size that is not known yet becomes a symbol, read from it."""
+        if isinstance(value, torch.SymInt) and is_symbolic_integer(value):
+            return bridge.Type.integer(self._declare(value, is_size=False))
+        if not isinstance(value, torch.Tensor) or not _is_plain(value):
+            return bridge.Type.opaque()
+        device = value.device
+        if device.type not in ("cpu", "cuda") or (device.type == "cuda" and torch.version.hip):
+            raise NotImplementedError(f"Ferrite compiles for CPUs and NVIDIA GPUs, and this graph uses {device}.")
+        sizes, strides = (
+            [n if isinstance(n, int) else self._declare(n, is_size=True) for n in numbers]
+            for numbers in (value.shape, value.stride())
+        )
+        cuda_index = -1 if device.type == "cpu" else device.index
+        return bridge.Type.tensor(_DTYPES.get(value.dtype, "other"), cuda_index, sizes, strides)
+
+    def _declare(self, value: torch.SymInt, *, is_size: bool) -> Any:
+        found = self.find(value)
+        if found is not None:
+            return found
+        expr = value.node.expr
+        make = bridge.Expr.size if is_size or expr.is_nonnegative else bridge.Expr.integer
+        self._known[expr] = make(self.count)
+        if value.node.has_hint():
+            self.examples[self.count] = int(value.node.hint)
+        self.count += 1
+        return self._known[expr]
+
+    def _translate(self, expr: sympy.Expr) -> Any:
+        if expr in self._known:
+            return self._known[expr]
+        if expr.is_Integer:
+            return bridge.Expr(int(expr))
+        function, operands = _FUNCTIONS.get(type(expr).__name__), expr.args
+        if expr.is_Pow and expr.exp.is_Integer and expr.exp > 0:
+            function, operands = bridge.Expr.mul, [expr.base] * int(expr.exp)
+        if function is None:
+            return None
+        translated = [self._translate(operand) for operand in operands]
+        if any(operand is None for operand in translated):
+            return None
+        return self._known.setdefault(expr, functools.reduce(function, translated))

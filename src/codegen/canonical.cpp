@@ -1,0 +1,114 @@
+#include "codegen/canonical.h"
+
+#include <algorithm>
+#include <limits>
+#include <set>
+
+#include "support/ranges.h"
+#include "symbolic/division.h"
+
+namespace ferrite {
+namespace {
+
+using Kind = Statement::Kind;
+using Replacement = std::function<Expr(const Atom&)>;
+
+constexpr int64_t kAddressAlignment = 64;
+
+void replace_symbols(Kernel& kernel, const Replacement& replacement) {
+  for (Statement& statement : kernel.body) {
+    for (Expr& expr : statement.exprs) expr = substitute(expr, replacement);
+  }
+}
+
+/// Replaces an axis by `pieces`, which may be none.
+Kernel with_axis_replaced(Kernel kernel, int axis, const Shape& pieces) {
+  const int shift = length(pieces) - 1;
+  Expr position;
+  for (int k = 0; k < length(pieces); ++k) position = position * pieces[k] + Expr::index(axis + k, pieces[k]);
+  replace_symbols(kernel, [&](const Atom& atom) {
+    if (!atom.is_index() || atom.id < axis) return Expr(atom);
+    return atom.id == axis ? position : Expr::index(atom.id + shift, atom.left);
+  });
+  for (Statement& statement : kernel.body) {
+    if (statement.kind == Kind::bind) statement.slot += shift;
+  }
+  const bool is_outer = axis < length(kernel.outer);
+  Shape& extents = is_outer ? kernel.outer : kernel.inner;
+  const int at = is_outer ? axis : axis - length(kernel.outer);
+  extents.insert(extents.erase(extents.begin() + at), pieces.begin(), pieces.end());
+  return kernel;
+}
+
+std::set<Atom> varying_divisions(const Kernel& kernel) {
+  std::set<Atom> divisions;
+  for (const Statement& statement : kernel.body) {
+    for (const Expr& expr : statement.exprs) {
+      for_each_atom(expr, [&](const Atom& atom) {
+        if (atom.kind == Atom::Kind::floor_div && has_index(atom.left)) divisions.insert(atom);
+      });
+    }
+  }
+  return divisions;
+}
+
+bool split_one_axis(Kernel& kernel) {
+  const Shape axes = kernel.axes();
+  const std::set<Atom> divisions = varying_divisions(kernel);
+  for (const Atom& division : divisions) {
+    for (int axis = 0; axis < length(axes); ++axis) {
+      const std::optional<Expr> stride = stride_along(division.left, axis);
+      const std::optional<Expr> fast = stride ? exact_quotient(division.right, *stride) : std::nullopt;
+      const std::optional<Expr> slow = fast ? exact_quotient(axes[axis], *fast) : std::nullopt;
+      if (!fast || !slow || *fast == 1 || *slow == 1 || (fast->is_constant() && fast->constant() < 0)) continue;
+      Kernel split = with_axis_replaced(kernel, axis, {*slow, *fast});
+      if (varying_divisions(split).size() >= divisions.size()) continue;
+      kernel = std::move(split);
+      return true;
+    }
+  }
+  return false;
+}
+
+bool is_access(const Statement& statement) { return statement.kind == Kind::load || statement.kind == Kind::store; }
+
+void move_offsets_into_addresses(KernelCall& call) {
+  std::vector<int64_t> least(call.buffers.size(), std::numeric_limits<int64_t>::max());
+  for (const Statement& statement : call.kernel.body) {
+    if (is_access(statement)) least[statement.slot] = std::min(least[statement.slot], statement.exprs[0].constant());
+  }
+  for (Statement& statement : call.kernel.body) {
+    if (!is_access(statement)) continue;
+    const int64_t unit = kAddressAlignment / byte_size(statement.dtype);
+    const int64_t moved = std::max<int64_t>(0, least[statement.slot]) / unit * unit;
+    call.buffers[statement.slot].offset = moved;
+    statement.exprs[0] = statement.exprs[0] - moved;
+  }
+}
+
+void renumber_symbols(KernelCall& call) {
+  Replacement renumbered = [&](const Atom& atom) {
+    if (atom.is_index()) return Expr::index(atom.id, substitute(atom.left, renumbered));
+    const Expr symbol(atom);
+    const auto id = static_cast<int>(std::ranges::find(call.sizes, symbol) - call.sizes.begin());
+    if (id == length(call.sizes)) call.sizes.push_back(symbol);
+    return Expr(Atom{atom.kind, id});
+  };
+  for (Shape* extents : {&call.kernel.outer, &call.kernel.inner}) {
+    for (Expr& extent : *extents) extent = substitute(extent, renumbered);
+  }
+  replace_symbols(call.kernel, renumbered);
+  call.kernel.size_count = length(call.sizes);
+}
+
+}  // namespace
+
+void canonicalize(KernelCall& call) {
+  if (call.kernel.outer[0] == 1) call.kernel = with_axis_replaced(std::move(call.kernel), 0, {});
+  while (split_one_axis(call.kernel)) {
+  }
+  move_offsets_into_addresses(call);
+  renumber_symbols(call);
+}
+
+}  // namespace ferrite

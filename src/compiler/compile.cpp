@@ -1,0 +1,163 @@
+#include "compiler/compile.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "compiler/assemble.h"
+#include "compiler/kernel_dump.h"
+#include "compiler/stages.h"
+#include "compiler/statistics.h"
+#include "graph/blame.h"
+#include "graph/text.h"
+#include "graph/verify.h"
+#include "kernel/text.h"
+#include "kernel/verify.h"
+#include "lowering/in_place.h"
+#include "lowering/lower.h"
+#include "passes/common_subexpressions.h"
+#include "passes/dead_code.h"
+#include "passes/fuse.h"
+#include "passes/realize.h"
+#include "passes/simplify.h"
+#include "passes/split_reductions.h"
+#include "program/text.h"
+#include "support/parallel.h"
+#include "support/ranges.h"
+#include "symbolic/translate.h"
+
+namespace ferrite {
+namespace {
+
+Graph cleaned(const Graph& graph) { return eliminate_dead_code(eliminate_common_subexpressions(simplify(graph))); }
+
+void count(const Program& program) {
+  update_statistics([&](Statistics& all) {
+    ++all.graphs;
+    for (const Instruction& step : program.instructions) {
+      if (std::holds_alternative<instruction::Launch>(step)) ++all.kernel_launches;
+      if (const auto* matmul = std::get_if<instruction::Matmul>(&step)) {
+        const char* plain = matmul->result.spec.sizes.size() == 2 ? "aten::mm.default" : "aten::bmm.default";
+        ++all.extern_ops[matmul->addend ? "aten::addmm.default" : plain];
+      }
+    }
+    for (const Callee& callee : program.callees) {
+      if (callee.name != kIdentityCallee) ++all.extern_ops[callee.name];
+    }
+  });
+}
+
+class Pipeline {
+ public:
+  Pipeline(std::shared_ptr<Targets> targets, const CompileOptions& options)
+      : targets_(std::move(targets)), options_(&options), stages_(options.dump_directory, options.stop) {}
+
+  std::unique_ptr<Executable> run(Graph aten) {
+    const Plan whole = plan(std::move(aten));
+    stages_.run("schedule", [&] { schedule_kernels(); });
+    Program program;
+    stages_.run("assemble", [&] { program = assemble(whole, kernels_); });
+    stages_.dump_stage("program", [&] { return describe(program); });
+    if (stages_.is_dumping()) {
+      for (const DistinctKernel& kernel : kernels_) dump_kernel(stages_, kernel, backend(kernel));
+    }
+    auto executable = std::make_unique<Executable>(
+        std::move(program), [targets = targets_](const KernelRecipe& recipe) { return targets->kernel(recipe); });
+    stages_.run("build", [&] {
+      for_each_kernel(
+          [&](const DistinctKernel& kernel) { executable->kernel(kernel.first_recipe + likely_variant(kernel)); });
+    });
+    count(executable->program());
+    return executable;
+  }
+
+ private:
+  Plan plan(Graph graph) {
+    const CostsByDevice costs = [&](Device device) { return targets_->of(device).costs; };
+    const auto rewrite = [&](std::string_view name, const std::function<Graph()>& pass) {
+      stages_.run(name, [&] { verify(graph = pass()); });
+      stages_.dump_stage(name, [&] { return annotated(graph); });
+    };
+    rewrite("import", [&] { return std::move(graph); });
+    rewrite("lower", [&] {
+      return eliminate_dead_code(lower(update_inputs_in_place(std::move(graph)), options_->is_training));
+    });
+    rewrite("simplify", [&] { return cleaned(graph); });
+    rewrite("split", [&] { return cleaned(split_reductions(graph, costs)); });
+    rewrite("realize", [&] { return eliminate_dead_code(realize(graph, costs)); });
+
+    Plan plan{.graph = std::move(graph)};
+    stages_.run("fuse", [&] { plan.schedule = fuse(plan.graph); });
+    stages_.dump_stage("fuse", [&] { return describe(plan.graph, plan.schedule); });
+    stages_.run("plan_memory", [&] { plan.memory = plan_memory(plan.graph, plan.schedule); });
+    stages_.run("codegen", [&] { generate_kernels(plan); });
+    for (int at = 0; at < length(plan.graph.nodes); ++at) {
+      for (const Graph& region : plan.graph.nodes[at].regions) plan.regions[at].push_back(this->plan(region));
+    }
+    return plan;
+  }
+
+  void generate_kernels(Plan& plan) {
+    for (int step = 0; step < length(plan.schedule); ++step) {
+      const auto* group = std::get_if<Group>(&plan.schedule[step]);
+      if (group == nullptr) continue;
+      const Node& origin = plan.graph.nodes[group->stages.back().node];
+      blaming(origin, [&] {
+        KernelCall call = generate_kernel(plan.graph, *group);
+        const auto [entry, is_new] =
+            kernel_numbers_.try_emplace({group->device, to_string(call.kernel)}, length(kernels_));
+        if (is_new) {
+          verify(call.kernel);
+          kernels_.push_back({group->device, call.kernel, {}, &origin, call.sizes});
+        }
+        plan.launches.emplace(step, PlannedLaunch{std::move(call), entry->second});
+      });
+    }
+  }
+
+  [[nodiscard]] const Backend& backend(const DistinctKernel& kernel) const {
+    return *targets_->of(kernel.device).backend;
+  }
+
+  void for_each_kernel(const std::function<void(DistinctKernel&)>& work) {
+    run_in_parallel(kernels_.size(), options_->threads, [&](size_t k) {
+      stages_.stop_if_asked();
+      blaming(*kernels_[k].origin, [&] { work(kernels_[k]); });
+    });
+  }
+
+  void schedule_kernels() {
+    for_each_kernel([&](DistinctKernel& kernel) { kernel.variants = backend(kernel).schedule(kernel.kernel); });
+    int recipes = 0;
+    for (DistinctKernel& kernel : kernels_)
+      kernel.first_recipe = std::exchange(recipes, recipes + length(kernel.variants));
+  }
+
+  [[nodiscard]] int likely_variant(const DistinctKernel& kernel) const {
+    const auto example = [&](const Atom& size) {
+      const Expr& symbol = kernel.sizes.at(size.id);
+      const auto found = options_->example_sizes.find(symbol.as_atom()->id);
+      return found != options_->example_sizes.end() ? found->second : estimate(symbol);
+    };
+    const auto serves = [&](const KernelVariant& variant) {
+      return std::ranges::all_of(variant.conditions,
+                                 [&](const Expr& condition) { return evaluate(condition, example) >= 0; });
+    };
+    return static_cast<int>(std::find_if(kernel.variants.begin(), kernel.variants.end() - 1, serves) -
+                            kernel.variants.begin());
+  }
+
+  std::shared_ptr<Targets> targets_;
+  const CompileOptions* options_;
+  Stages stages_;
+  std::vector<DistinctKernel> kernels_;
+  std::map<std::pair<Device, std::string>, int> kernel_numbers_;
+};
+
+}  // namespace
+
+std::unique_ptr<Executable> compile(Graph aten, const std::shared_ptr<Targets>& targets,
+                                    const CompileOptions& options) {
+  return Pipeline(targets, options).run(std::move(aten));
+}
+
+}  // namespace ferrite

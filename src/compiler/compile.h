@@ -1,0 +1,26 @@
+#pragma once
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <stop_token>
+
+#include "compiler/targets.h"
+#include "graph/graph.h"
+#include "runtime/executable.h"
+
+namespace ferrite {
+
+struct CompileOptions {
+  bool is_training = false;
+  /// Values of the graph's symbols. They choose which kernel variants are built ahead, and change no result.
+  std::map<int, int64_t> example_sizes;
+  size_t threads = 1;
+  std::filesystem::path dump_directory;  // must exist, unless it is empty
+  std::stop_token stop;
+};
+
+/// Compiles a graph of ATen calls. Errors name the stage, the operator and the user's source line.
+std::unique_ptr<Executable> compile(Graph aten, const std::shared_ptr<Targets>& targets, const CompileOptions& options);
+
+}  // namespace ferrite

@@ -1,0 +1,17 @@
+#pragma once
+#include "passes/costs.h"
+
+namespace ferrite {
+
+/// The same for any number of cores, so that a sum's rounding does not depend on the thread count.
+/// A launch is cheap here, so almost any broadcast value is worth a buffer.
+inline constexpr Costs kCpuCosts{
+    .broadcast_budget = 3,
+    .enough_rows = 64,
+    .shortest_row_part = 32768,
+    .enough_columns = 16384,
+    .shortest_column_part = 128,
+    .narrowest_columns = 64,
+};
+
+}  // namespace ferrite

@@ -1,0 +1,126 @@
+#pragma once
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "symbolic/shape.h"
+#include "types/argument.h"
+#include "types/device.h"
+#include "types/scalar_op.h"
+
+namespace ferrite {
+
+/// The number of a value in its graph: `%3`.
+using Value = int;
+using Argument = BasicArgument<Expr>;
+
+/// A tensor with strides is *in memory*: it can be viewed, written, and passed to a library. One without is *pure*: an
+/// immutable formula for its elements, which the compiler may compute anywhere, any number of times.
+///
+/// A symbol is bound by the first input or result that has it as a whole size, stride or integer.
+struct Type {
+  enum class Kind : uint8_t { tensor, integer, opaque };
+
+  Kind kind = Kind::tensor;
+  DType dtype = DType::other;
+  Device device;
+  Shape sizes;
+  std::optional<Shape> strides;
+  Expr integer;
+
+  [[nodiscard]] bool is_tensor() const { return kind == Kind::tensor; }
+  [[nodiscard]] bool in_memory() const { return strides.has_value(); }
+  [[nodiscard]] const Shape& memory_strides() const;
+  [[nodiscard]] int rank() const { return static_cast<int>(sizes.size()); }
+  [[nodiscard]] Type pure() const { return {.dtype = dtype, .device = device, .sizes = sizes}; }
+  [[nodiscard]] Type with_strides(Shape given) const {
+    return {.dtype = dtype, .device = device, .sizes = sizes, .strides = std::move(given)};
+  }
+  bool operator==(const Type&) const = default;
+};
+
+/// Unless said otherwise, `exprs` are over the coordinates `i0, i1, ...` of the result.
+enum class Op : uint8_t {
+  // Pure results.
+  constant,  // `arguments[0]` everywhere
+  iota,      // `exprs[0]`
+  random,    // uniform in [0, 1), for position `exprs[0]` in the stream of the integer operands (seed, offset)
+  map,       // `function` of equally sized operands
+  reindex,   // operand 0 at coordinates `exprs`
+  overlay,   // like reindex where none of the further `exprs` is negative; elsewhere operand 1
+  gather,    // like reindex, with one more index for each further operand, checked against one further expr
+  reduce,    // operand 0 combined by `function` over the dimensions `exprs`, which keep size 1
+  load,      // what the memory of operand 0 holds at this point of the graph
+  // Results in memory.
+  materialize,  // a new buffer that holds operand 0
+  view,         // the memory of operand 0, from element `exprs[0]` on
+  matmul,       // a new buffer that holds operand 0 times operand 1, batched at rank 3, plus an optional operand 2
+  // The rest.
+  write,  // stores operand 1 into operand 0; `exprs` and further operands are a gather's, over operand 1's coordinates
+  draw,   // a new (seed, offset) from the generator of the device in its results' type
+  call,   // the host's operator `name`, on `arguments`
+  cond,   // runs region 0 if operand 0 is true, else region 1, on the further operands
+};
+
+/// What a node does besides giving results. One with an effect is never dropped, nor moved past another.
+enum class Effect : uint8_t {
+  none,
+  random,    // advances a generator
+  ordered,   // checks, prints, communicates or binds a symbol: nothing at all moves past it
+  mutating,  // as `ordered`, and may write to its operands
+};
+
+struct Source {
+  std::string op;        // the operator that the node came from
+  std::string location;  // the user's file, line and code
+};
+
+struct Graph;
+
+struct Node {
+  Op op;
+  ScalarOp function = ScalarOp::cast;
+  std::vector<Value> operands;
+  std::vector<Expr> exprs;
+  std::vector<Value> results;
+  std::string name;
+  std::vector<Argument> arguments;
+  std::vector<Graph> regions;  // closed: they see only their own inputs and symbols
+  Effect effect = Effect::none;
+  bool may_alias = false;  // a call's results may share memory with its operands
+  std::shared_ptr<const Source> source;
+
+  [[nodiscard]] bool is_pure() const { return op <= Op::load; }
+  [[nodiscard]] bool has_effect() const { return effect != Effect::none || op == Op::write; }
+  [[nodiscard]] Value result() const { return results.front(); }
+};
+
+/// A list of nodes in SSA form. Imported graphs hold only calls; lowering turns most of them into primitives.
+struct Graph {
+  static constexpr int kInput = -1;
+
+  std::vector<Value> inputs;
+  std::vector<Node> nodes;
+  std::vector<Value> outputs;
+  std::vector<Type> types;     // by value
+  std::vector<int> producers;  // by value: the position of its node, or kInput
+
+  Value add_input(Type type);
+  /// Appends `node`, with new results of the given types.
+  const Node& append(Node node, std::vector<Type> result_types);
+  Value append(Node node, Type result_type);
+
+  /// The node that gives `value`, or null for an input.
+  [[nodiscard]] const Node* producer(Value value) const {
+    return producers[value] == kInput ? nullptr : &nodes[producers[value]];
+  }
+  /// The same, if that node is an `op`.
+  [[nodiscard]] const Node* producer(Value value, Op op) const {
+    const Node* node = producer(value);
+    return node != nullptr && node->op == op ? node : nullptr;
+  }
+};
+
+}  // namespace ferrite

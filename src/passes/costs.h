@@ -1,0 +1,26 @@
+#pragma once
+#include <cstdint>
+#include <functional>
+
+#include "types/device.h"
+
+namespace ferrite {
+
+/// What the passes need to know about a processor. A row reduction runs along memory; a column reduction across it.
+struct Costs {
+  /// The instructions that a value may take if it is computed again for each element that it is broadcast to.
+  int broadcast_budget;
+
+  /// How many row reductions at once keep the processor busy, and the shortest part that a row is split into for that.
+  int64_t enough_rows;
+  int64_t shortest_row_part;
+
+  /// The same for column reductions, and how many neighbouring columns it takes to fill the vectors.
+  int64_t enough_columns;
+  int64_t shortest_column_part;
+  int64_t narrowest_columns;
+};
+
+using CostsByDevice = std::function<Costs(Device)>;
+
+}  // namespace ferrite

@@ -1,0 +1,171 @@
+#include "passes/realize.h"
+
+#include <algorithm>
+#include <map>
+
+#include "graph/aliases.h"
+#include "graph/indexing.h"
+#include "passes/demand.h"
+#include "passes/memory_order.h"
+#include "passes/rewrite.h"
+#include "support/ranges.h"
+#include "symbolic/translate.h"
+
+namespace ferrite {
+namespace {
+
+constexpr int kRandomCost = 40;
+/// The instructions that a repeatedly used value may take: about what storing and loading it costs.
+constexpr int kRecomputeBudget = 30;
+/// From this demand on, a value counts as broadcast, and its own traffic as nothing.
+constexpr double kBroadcastDemand = 16;
+/// Estimates that differ by less than this factor count as equal.
+constexpr double kSlack = 1.25;
+/// These bound a stage's code and arguments, and the depth to which later passes recurse.
+constexpr int kLargestFormula = 400;
+constexpr size_t kMostSources = 24;
+
+struct Read {
+  double elements;
+  bool is_in_step;  // each element reads the source's element of the same coordinates
+};
+
+/// What it takes to compute a pure value from buffers.
+struct Formula {
+  int cost = 0;
+  int nodes = 0;
+  std::map<Value, Read> sources;
+  int expiry = Aliases::kNever;  // the first node that overwrites a source
+};
+
+class Realizer {
+ public:
+  Realizer(const Graph& graph, const CostsByDevice& costs)
+      : graph_(&graph),
+        costs_(&costs),
+        aliases_(graph),
+        orders_(find_memory_orders(graph)),
+        demands_(find_demands(graph)),
+        users_(graph.types.size()),
+        formulas_(graph.types.size()),
+        is_hoisted_(graph.types.size()),
+        rewriter_(graph) {
+    for (int at = 0; at < length(graph.nodes); ++at) {
+      for (Value operand : graph.nodes[at].operands) users_[operand].push_back(at);
+    }
+  }
+
+  Graph run() {
+    return rewriter_.run([&](const Node& node) {
+      if (node.op == Op::materialize && is_hoisted_[node.result()]) return;
+      rewriter_.copy(node);
+      if (!node.is_pure()) return;
+      formulas_[node.result()] = formula_of(node);
+      if (must_store(node) || is_worth_storing(node)) store(node.result());
+    });
+  }
+
+ private:
+  [[nodiscard]] double elements(Value value) const {
+    return static_cast<double>(estimate(element_count(graph_->types[value])));
+  }
+
+  [[nodiscard]] Formula formula_of(const Node& node) const {
+    const double own = elements(node.result());
+    if (node.op == Op::load) {
+      const Value memory = node.operands[0];
+      return {.sources = {{memory, {own, true}}},
+              .expiry = aliases_.next_write(memory, graph_->producers[node.result()])};
+    }
+    Formula formula{.nodes = 1};
+    if (node.op == Op::map) formula.cost = cost(node.function);
+    if (node.op == Op::random) formula.cost = kRandomCost;
+    if (node.op == Op::overlay || node.op == Op::gather) formula.cost = 2;
+    for (auto operand = node.operands.begin(); operand != node.operands.end(); ++operand) {
+      if (std::find(node.operands.begin(), operand, *operand) != operand) continue;
+      const Formula& part = formulas_[*operand];
+      formula.cost += part.cost;
+      formula.nodes += part.nodes;
+      formula.expiry = std::min(formula.expiry, part.expiry);
+      for (const auto& [source, read] : part.sources) {
+        Read& merged = formula.sources.try_emplace(source, Read{0, true}).first->second;
+        merged = {std::max(merged.elements, std::min(read.elements, own)),
+                  merged.is_in_step && read.is_in_step && node.op == Op::map};
+      }
+    }
+    return formula;
+  }
+
+  /// Whether `write` would overwrite elements that other points of its loop still need for `formula`.
+  [[nodiscard]] bool races(const Formula& formula, const Node& write) const {
+    if (write.op != Op::write) return true;
+    const Value target = write.operands[0];
+    const bool is_plain = write.exprs == identity_index(graph_->types[target].sizes);
+    return std::ranges::any_of(formula.sources, [&](const auto& entry) {
+      const auto& [source, read] = entry;
+      return aliases_.family(source) == aliases_.family(target) && !(is_plain && source == target && read.is_in_step);
+    });
+  }
+
+  [[nodiscard]] bool must_store(const Node& node) const {
+    const Formula& formula = formulas_[node.result()];
+    if (node.op == Op::reduce || formula.nodes > kLargestFormula || formula.sources.size() > kMostSources) return true;
+    return std::ranges::any_of(users_[node.result()], [&](int user) {
+      return user > formula.expiry || (user == formula.expiry && races(formula, graph_->nodes[user]));
+    });
+  }
+
+  /// A buffer that the graph fills with `value` anyway, and never changes.
+  [[nodiscard]] const Node* existing_buffer(Value value) const {
+    for (int at : users_[value]) {
+      const Node& user = graph_->nodes[at];
+      if (user.op == Op::materialize && !aliases_.is_written(user.result())) return &user;
+    }
+    return nullptr;
+  }
+
+  [[nodiscard]] bool is_worth_storing(const Node& node) const {
+    const Value value = node.result();
+    const Formula& formula = formulas_[value];
+    const Type& type = graph_->types[value];
+    if (demands_[value] < kSlack || is_transparent(*graph_, node)) return false;
+    if (demands_[value] >= kBroadcastDemand && formula.cost > (*costs_)(type.device).broadcast_budget) return true;
+    if (formula.cost > kRecomputeBudget) return true;
+    double read_bytes = 0;
+    for (const auto& [source, read] : formula.sources)
+      read_bytes += read.elements * byte_size(graph_->types[source].dtype);
+    const double own_bytes = elements(value) * byte_size(type.dtype);
+    if (existing_buffer(value) != nullptr) return read_bytes >= own_bytes;
+    return demands_[value] < kBroadcastDemand && read_bytes > own_bytes * kSlack;
+  }
+
+  void store(Value value) {
+    const Node* existing = existing_buffer(value);
+    const Tensor x = rewriter_[value];
+    const Shape strides = existing != nullptr ? graph_->types[existing->result()].memory_strides()
+                                              : dense_strides(x.sizes(), orders_[value]);
+    const Tensor buffer = materialize(x, strides);
+    if (existing != nullptr) {
+      rewriter_.replace(existing->result(), buffer);
+      is_hoisted_[existing->result()] = true;
+    }
+    rewriter_.replace(value, load(buffer));
+    formulas_[value] = {.sources = {{value, {elements(value), true}}}};
+  }
+
+  const Graph* graph_;
+  const CostsByDevice* costs_;
+  Aliases aliases_;
+  std::vector<Order> orders_;
+  std::vector<double> demands_;
+  std::vector<std::vector<int>> users_;
+  std::vector<Formula> formulas_;
+  std::vector<bool> is_hoisted_;
+  Rewriter rewriter_;
+};
+
+}  // namespace
+
+Graph realize(const Graph& graph, const CostsByDevice& costs) { return Realizer(graph, costs).run(); }
+
+}  // namespace ferrite

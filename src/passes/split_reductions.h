@@ -1,0 +1,15 @@
+#pragma once
+#include "graph/graph.h"
+#include "passes/costs.h"
+
+namespace ferrite {
+
+/// Turns a reduction with too few results to keep the processor busy into two, with no atomics and a fixed order:
+///
+///     sum(x[n])    =>    sum(sum(x[:parts * part].view(parts, part), 1)) + sum(x[parts * part:])
+///
+/// The second term is left out where the parts can be made to divide `n`. Columns too narrow to fill a vector are
+/// widened by reducing several neighbouring rows side by side.
+[[nodiscard]] Graph split_reductions(const Graph& graph, const CostsByDevice& costs);
+
+}  // namespace ferrite

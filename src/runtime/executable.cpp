@@ -1,0 +1,109 @@
+#include "runtime/executable.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "symbolic/division.h"
+
+namespace ferrite {
+namespace {
+
+class Run {
+ public:
+  Run(const Executable& executable, Host& host)
+      : executable_(&executable), host_(&host), registers_(executable.program().register_count) {}
+
+  void to_end() {
+    const std::vector<Instruction>& instructions = executable_->program().instructions;
+    while (next_ < instructions.size()) std::visit(*this, instructions[next_++]);
+  }
+
+  void operator()(const instruction::Compute& it) {
+    registers_[it.result] = compute(it.op, registers_(it.a), registers_(it.b));
+  }
+  void operator()(const instruction::Read& it) { registers_[it.result] = host_->read(it); }
+  void operator()(const instruction::Expose& it) { set_address(it.address, host_->expose(it, registers_)); }
+  void operator()(const instruction::Allocate& it) { set_address(it.address, host_->allocate(it, registers_)); }
+  void operator()(const instruction::AllocateArena& it) {
+    set_address(it.address, host_->allocate_arena(it.slot, it.device, registers_(it.bytes)));
+  }
+  void operator()(const instruction::Release& it) { host_->release(it.slot); }
+  void operator()(const instruction::View& it) { host_->view(it, registers_); }
+  void operator()(const instruction::Copy& it) { host_->copy(it.slot, it.from); }
+  void operator()(const instruction::Matmul& it) { host_->matmul(it, registers_); }
+  void operator()(const instruction::ExternCall& it) { host_->call(it, registers_); }
+
+  void operator()(const instruction::Draw& it) {
+    const RandomState state = host_->draw(it.device);
+    registers_[it.seed] = state.seed;
+    registers_[it.offset] = state.offset;
+  }
+
+  void operator()(const instruction::Jump& it) {
+    if (!it.unless || !host_->is_true(*it.unless)) next_ = it.target;
+  }
+
+  void operator()(const instruction::Launch& it) {
+    arguments_.clear();
+    for (const Number& argument : it.arguments) arguments_.push_back(registers_(argument));
+    const instruction::Launch::Variant& variant = choose_variant(it);
+    const int64_t tasks = registers_(variant.tasks);
+    if (tasks <= 0) return;
+    const Device device = executable_->program().kernels[variant.kernel].device;
+    void* const stream = device.kind == DeviceKind::cpu ? nullptr : host_->stream(device);
+    try {
+      executable_->kernel(variant.kernel)
+          .launch({arguments_, tasks, registers_(variant.group), host_->parallel_for(), stream});
+    } catch (const IndexError& error) {
+      throw IndexError(format("{}\n  in {}", error.what(), it.origin));
+    } catch (const Error& error) {
+      fail("Ferrite could not run a kernel: {}\n  in {}", error.what(), it.origin);
+    }
+  }
+
+ private:
+  static int64_t compute(instruction::Compute::Op op, int64_t a, int64_t b) {
+    using Op = instruction::Compute::Op;
+    if (op == Op::add) return static_cast<int64_t>(static_cast<uint64_t>(a) + b);
+    if (op == Op::mul) return static_cast<int64_t>(static_cast<uint64_t>(a) * b);
+    if (op == Op::floor_div) return floor_div(a, b);
+    return op == Op::min ? std::min(a, b) : std::max(a, b);
+  }
+
+  void set_address(Register at, void* address) { registers_[at] = std::bit_cast<int64_t>(address); }
+
+  [[nodiscard]] const instruction::Launch::Variant& choose_variant(const instruction::Launch& launch) const {
+    int64_t address_bits = 0;
+    for (int k = 0; k < launch.buffer_count; ++k) address_bits |= arguments_[k];
+    const auto serves = [&](const instruction::Launch::Variant& variant) {
+      return (address_bits & (variant.alignment - 1)) == 0 &&
+             std::ranges::all_of(variant.conditions,
+                                 [&](const Number& condition) { return registers_(condition) >= 0; });
+    };
+    return *std::find_if(launch.variants.begin(), launch.variants.end() - 1, serves);
+  }
+
+  const Executable* executable_;
+  Host* host_;
+  Registers registers_;
+  std::vector<int64_t> arguments_;
+  size_t next_ = 0;
+};
+
+}  // namespace
+
+Executable::Executable(Program program, BuildKernel build)
+    : program_(std::move(program)), build_(std::move(build)), code_(program_.kernels.size()) {}
+
+const LoadedKernel& Executable::kernel(int number) const {
+  Code& code = code_[number];
+  if (const LoadedKernel* ready = code.ready.load(std::memory_order_acquire)) return *ready;
+  const std::scoped_lock lock(code.building);
+  if (!code.owner) code.owner = build_(program_.kernels[number]);
+  code.ready.store(code.owner.get(), std::memory_order_release);
+  return *code.owner;
+}
+
+void Executable::run(Host& host) const { Run(*this, host).to_end(); }
+
+}  // namespace ferrite
