@@ -71,6 +71,8 @@ class Keeper {
   }
 
   [[nodiscard]] bool is_worth_keeping(int at) const {
+    // What is read back has a value for each lane, so a uniform one would change its shape.
+    if (plan_->vector_axis && !plan_->dependences[at].varies_along(*plan_->vector_axis)) return false;
     return is_float(kernel_->body[at].dtype) && full_cost(*kernel_, *plan_, at, plan_->inner.back()) >= kWorthKeeping;
   }
 

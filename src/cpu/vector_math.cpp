@@ -65,7 +65,7 @@ Value moderate_expm1(Value x) {
 /// tanh(a) = (e^2a - 1) / (e^2a + 1), which rounds to 1 beyond 9.02.
 Value inline_tanh(Value x) {
   const Value a = min(abs(x), 9.5);
-  const Value e = moderate_expm1(a * -2.0);
+  const Value e = moderate_expm1(a + a);
   return with_sign_of(x, e / (e + 2.0));
 }
 

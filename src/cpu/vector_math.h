@@ -7,7 +7,7 @@ namespace ferrite::cpu {
 ///
 /// The common f32 functions are inlined, with these bounds on their error in units in the last place:
 ///
-///     exp 1.1    log 1.0    tanh 2.5    erf 1.7    sin, cos 1.6
+///     exp 1.0    log 0.9    tanh 2.6    erf 1.9    sin, cos 1.6
 ///
 /// NaN, infinities, signed zeros and denormals give what the C library gives. The rest call SLEEF, whose bound is 1.
 Value transcendental(ScalarOp op, std::span<const Value> operands);

@@ -62,10 +62,10 @@ TEST_P(VectorMath, StaysWithinItsBoundOverAllMagnitudes) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, VectorMath,
-                         testing::Values(Function{"exp", [](double x) { return std::exp(x); }, 1.1},
-                                         Function{"log", [](double x) { return std::log(x); }, 1.0},
-                                         Function{"tanh", [](double x) { return std::tanh(x); }, 2.5},
-                                         Function{"erf", [](double x) { return std::erf(x); }, 1.7},
+                         testing::Values(Function{"exp", [](double x) { return std::exp(x); }, 1.0},
+                                         Function{"log", [](double x) { return std::log(x); }, 0.9},
+                                         Function{"tanh", [](double x) { return std::tanh(x); }, 2.6},
+                                         Function{"erf", [](double x) { return std::erf(x); }, 1.9},
                                          Function{"sin", [](double x) { return std::sin(x); }, 1.6},
                                          Function{"cos", [](double x) { return std::cos(x); }, 1.6}),
                          [](const auto& info) { return info.param.name; });

@@ -180,6 +180,17 @@ std::vector<Case> reduction_cases() {
           store b1[s0*i1 + i0], %6
         })",
        .sizes = {{0, 5}, {5, 0}, {1, 1}, {7, 3}, {3, 50}, {33, 64}, {2, 9001}, {1100, 37}}},
+      {.name = "columns_weighted_by_one_softmax", .text = R"(
+        kernel buffers [f32, f32, out f32] sizes 0 arguments [] outer [40] inner [9] {
+          %0: f32 = load b0[i1]
+          %1: f32 = exp %0
+          %2: f32 = reduce add %1
+          %3: f32 = div %1, %2
+          %4: f32 = reduce max %3
+          %5: f32 = load b1[40*i1 + i0]
+          %6: f32 = fma %3, %5, %4
+          store b2[40*i1 + i0], %6
+        })"},
       {.name = "softmax_in_f16",
        .text = R"(
         kernel buffers [f16, out f16] sizes 2 arguments [] outer [s0] inner [s1] {
