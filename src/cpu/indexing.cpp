@@ -11,8 +11,8 @@ namespace ferrite::cpu {
 namespace {
 
 /// Strides up to this keep all deltas below `kFarFromZero`, and the sum of the two fits 32 bits.
-constexpr int64_t kSmallStride = 1 << 22;
-constexpr int64_t kFarFromZero = 1 << 30;
+constexpr int64_t kSmallStride = 1U << 22U;
+constexpr int64_t kFarFromZero = 1U << 30U;
 
 /// Sums and products may wrap around on the way, but not what is divided or compared.
 bool computes_in_32_bits(const Expr& expr) {

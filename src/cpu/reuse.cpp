@@ -86,12 +86,11 @@ class Keeper {
       return true;
     }
     // Only the last sweep's stores are sure to come after every reader.
-    for (const int store : plan_->sweeps[plan_->sweeps.size() - 2].each_element) {
-      if (!can_hold(store, dtype)) continue;
-      plan_->kept.push_back({.statement = at, .store = store});
-      return true;
-    }
-    return false;
+    const std::vector<int>& last_sweep = plan_->sweeps[plan_->sweeps.size() - 2].each_element;
+    const auto store = std::ranges::find_if(last_sweep, [&](int each) { return can_hold(each, dtype); });
+    if (store == last_sweep.end()) return false;
+    plan_->kept.push_back({.statement = at, .store = *store});
+    return true;
   }
 
   /// Whether `at` is a free store that gives each point an element of its own.

@@ -14,8 +14,8 @@ namespace ferrite::cpu {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr double kLn2High = 0x1.62e430p-1;
-constexpr double kLn2Low = -0x1.05c610p-29;
+constexpr double kLn2High = std::numbers::ln2_v<float>;
+constexpr double kLn2Low = std::numbers::ln2 - kLn2High;
 constexpr int kFractionBits = 23;
 constexpr int kExponentBias = 127;
 constexpr int64_t kSignBit = 0x80000000;

@@ -50,7 +50,10 @@ class Interpreter {
 
  private:
   void for_each_point(const Shape& extents, int first_axis, int at, const std::function<void()>& visit) {
-    if (at == length(extents)) return visit();
+    if (at == length(extents)) {
+      visit();
+      return;
+    }
     const int64_t extent = number(extents[at]);
     for (int64_t i = 0; i < extent; ++i) {
       point_[first_axis + at] = i;
