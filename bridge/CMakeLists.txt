@@ -1,22 +1,22 @@
-execute_process(
-  COMMAND ${Python_EXECUTABLE} -c "import importlib.metadata as m; d = m.distribution('torch'); print(d.locate_file('torch'), d.version, sep=';', end='')"
-  OUTPUT_VARIABLE torch RESULT_VARIABLE failed ERROR_QUIET)
-if(failed)
-  message(FATAL_ERROR "Ferrite is built against torch, which is missing. Run:\n  ${Python_EXECUTABLE} -m pip install torch\n")
-endif()
+execute_process(COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/cmake/find_torch.py
+                OUTPUT_VARIABLE torch COMMAND_ERROR_IS_FATAL ANY)
 list(GET torch 0 torch_root)
 list(GET torch 1 torch_version)
 string(REGEX MATCH "^[0-9]+\\.[0-9]+" torch_minor ${torch_version})
+# Installing another torch in the same place must configure again.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${torch_root}/version.py)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 Python_add_library(_bridge MODULE WITH_SOABI ${sources})
 target_include_directories(_bridge PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(_bridge SYSTEM PRIVATE ${torch_root}/include ${torch_root}/include/torch/csrc/api/include)
 target_link_directories(_bridge PRIVATE ${torch_root}/lib)
+# SLEEF comes first because some builds of torch_cpu export a copy of it, and others do not.
 # No CUDA library of torch's is linked, so that the same module loads under a CPU-only torch.
-target_link_libraries(_bridge PRIVATE ferrite_compiler c10 torch_cpu torch_python)
+target_link_libraries(_bridge PRIVATE ${SLEEF_LIBRARY} ferrite_compiler c10 torch_cpu torch_python)
 # Our LLVM must not meet Triton's.
 target_link_options(_bridge PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections)
+# SLEEF lies beside the module. torch's libraries need no path, since torch is imported first.
 set_target_properties(_bridge PROPERTIES INSTALL_RPATH "$ORIGIN")
 
 file(CONFIGURE OUTPUT built_for_torch.txt CONTENT "${torch_minor}\n")

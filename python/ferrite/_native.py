@@ -11,8 +11,8 @@ def require_matching_torch(built_for: str, installed: str) -> None:
         raise ImportError(
             f"This Ferrite was built for torch {built_for}, and torch {installed} is installed. Either run\n"
             f'  pip install "torch=={built_for}.*"\n'
-            "or build Ferrite for the installed torch, by running in its source directory\n"
-            "  pip install scikit-build-core && pip install --no-build-isolation --force-reinstall --no-deps ."
+            "or build Ferrite for the installed torch, from its checkout or its git+ URL:\n"
+            "  pip install --force-reinstall --no-deps --no-cache-dir SOURCE"
         )
 
 
