@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "cuda/layout.h"
+#include "cuda/memory_code.h"
 #include "cuda/scalar_code.h"
 #include "cuda/size_assumptions.h"
 #include "cuda/statement_code.h"
@@ -45,7 +46,8 @@ class Emitter {
         schedule_(schedule),
         dependences_(find_dependences(kernel)),
         layout_(lay_out(kernel, schedule)),
-        code_(out_, kernel, dependences_, schedule) {}
+        memory_(out_, kernel.buffers, schedule.aligned),
+        code_(out_, memory_, kernel, dependences_, schedule.approximate) {}
 
   std::string source() && {
     declare_indices();
@@ -64,6 +66,7 @@ class Emitter {
       text += "#include \"random.cuh\"\n";
     }
     if (!kernel_.inner.empty()) text += "#include \"reduce.cuh\"\n";
+    if (schedule_.staged) text += "#include \"staging.cuh\"\n";
     return text + format("\nusing idx = u{0};\nusing sidx = i{0};\n\n", schedule_.long_index ? 64 : 32);
   }
 
@@ -77,8 +80,9 @@ class Emitter {
     for (int slot = 0; slot < length(kernel_.arguments); ++slot) {
       parameters.push_back(format("{} a{}", kernel_.arguments[slot], slot));
     }
-    return format("extern \"C\" __global__ void __launch_bounds__({})\nferrite_kernel({})", schedule_.threads,
-                  join(parameters));
+    // Without a second bound, even one of 1, the assembler saves registers by delaying loads, and fewer are in flight.
+    return format("extern \"C\" __global__ void __launch_bounds__({}, {})\nferrite_kernel({})", schedule_.threads,
+                  schedule_.resident, join(parameters));
   }
 
   void declare_index(int id, const std::string& name, const std::string& value) {
@@ -112,6 +116,10 @@ class Emitter {
   void write_sweeps() {
     std::vector<Sweep> sweeps = plan_sweeps(kernel_, dependences_);
     declare_reductions();
+    if (schedule_.staged) {
+      const int64_t capacity = threads_down() * product(kernel_.inner).constant();
+      for (int buffer : find_dense_outputs(kernel_)) memory_.stage(buffer, layout_.staged_start, capacity);
+    }
     is_leader_ = out_.is_nonnegative(-layout_.rank);
     std::vector<Point> held = layout_.elements;
     held.insert(held.end(), layout_.leftovers.begin(), layout_.leftovers.end());
@@ -129,6 +137,7 @@ class Emitter {
       }
       finish_reductions(reductions_in(each_element));
     }
+    memory_.flush(layout_.staged_count, schedule_.threads);
   }
 
   /// Leaves each statement in the first sweep that needs it, and moves loads from memory to the very first.
@@ -230,6 +239,7 @@ class Emitter {
   std::vector<Dependence> dependences_;
   Layout layout_;
   Writer out_;
+  MemoryCode memory_;
   StatementCode code_;
   std::string is_leader_;
 };

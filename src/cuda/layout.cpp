@@ -84,8 +84,11 @@ class LayoutBuilder {
   std::vector<Expr> inner_vectors(const Expr& rank, int sharers, const Expr& count) {
     const int per_step = sharers * schedule_.units;
     layout_.rank = rank;
-    if (schedule_.looped) layout_.steps = ceil_div(count, per_step);
-    const Expr first = (Expr::index(Layout::kStep, layout_.steps) * per_step) + rank;
+    Expr first = rank;
+    if (schedule_.looped) {
+      layout_.steps = ceil_div(count - rank, per_step);
+      first = first + (Expr::index(Layout::kStep, ceil_div(count, per_step)) * per_step);
+    }
     return mapped(sequence(0, schedule_.units), [&](int unit) { return first + (int64_t{unit} * sharers); });
   }
 
@@ -124,6 +127,10 @@ class LayoutBuilder {
     const int width = schedule_.width;
     const Expr count = product(kernel_.inner);
     const std::vector<Expr> vectors = inner_vectors(x_, schedule_.across, count / width);
+    if (schedule_.staged) {
+      layout_.staged_start = block_ * down_ * count;
+      layout_.staged_count = min(product(kernel_.outer) - (block_ * down_), down_) * count;
+    }
     if (schedule_.peeled) return peel(vectors);
     for (const Expr& vector : vectors) {
       for (int lane = 0; lane < width; ++lane) {
@@ -215,6 +222,19 @@ std::optional<Expr> find_row_start(const Kernel& kernel) {
     if (is_dense && !found) found = start;
   }
   return found;
+}
+
+std::vector<int> find_dense_outputs(const Kernel& kernel) {
+  const Expr position = dot(identity_index(kernel.axes()), contiguous_strides(kernel.axes()));
+  std::vector<int> stores(kernel.buffers.size());
+  std::vector<int> dense;
+  for (const Statement& statement : kernel.body) {
+    if (statement.kind != Statement::Kind::store) continue;
+    ++stores[statement.slot];
+    if (statement.exprs[0] == position) dense.push_back(statement.slot);
+  }
+  std::erase_if(dense, [&](int slot) { return stores[slot] > 1; });
+  return dense;
 }
 
 }  // namespace ferrite::cuda

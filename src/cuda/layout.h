@@ -41,9 +41,14 @@ struct Layout {
   /// What no whole vector covers: outer points in a flat schedule, and elements in a peeled one.
   std::vector<Point> leftovers;
 
+  /// Fewer for the threads that the last step would leave idle.
   Expr steps = 1;
   /// The thread's number among those that share its outer points.
   Expr rank = 0;
+
+  /// If staged: the offset of the block's first element in a dense output, and how many it has there.
+  Expr staged_start;
+  Expr staged_count;
 };
 
 Layout lay_out(const Kernel& kernel, const Schedule& schedule);
@@ -54,5 +59,8 @@ Index locate(const Shape& extents, const Expr& vector, int width, int lane);
 
 /// The offset, over the outer axes, of each row of the first access whose rows are dense. Peeling aligns that access.
 std::optional<Expr> find_row_start(const Kernel& kernel);
+
+/// The buffers that one store fills in the order of the kernel's points.
+std::vector<int> find_dense_outputs(const Kernel& kernel);
 
 }  // namespace ferrite::cuda

@@ -76,11 +76,11 @@ std::vector<MemoryCode::Run> MemoryCode::find_runs(std::span<Access> accesses) c
   return runs;
 }
 
-std::string MemoryCode::address(const Access& access) {
+std::string MemoryCode::address(int buffer, const Expr& offset) {
   // The constant is added to the pointer, where it becomes the instruction's displacement.
-  const int64_t displacement = access.offset.constant();
-  std::string text = format("b{}", access.buffer);
-  if (!access.offset.is_constant()) text += format(" + sidx({})", out_.index(access.offset - displacement));
+  const int64_t displacement = offset.constant();
+  std::string text = format("b{}", buffer);
+  if (!offset.is_constant()) text += format(" + sidx({})", out_.index(offset - displacement));
   return displacement == 0 ? text : format("{} + {}", text, displacement);
 }
 
@@ -88,9 +88,10 @@ void MemoryCode::load(std::span<Access> accesses) {
   for (const Run& run : find_runs(accesses)) {
     const auto [dtype, is_written] = buffers_[run.first().buffer];
     const int bytes = length(run.elements) * byte_size(dtype);
-    const std::string words = out_.value(
-        format("Words<{}>", count_words(bytes)),
-        format("{}{}({}, {})", is_written ? "reload" : "load", bytes, address(run.first()), run.first().condition));
+    const std::string words =
+        out_.value(format("Words<{}>", count_words(bytes)),
+                   format("{}{}({}, {})", is_written ? "reload" : "load", bytes,
+                          address(run.first().buffer, run.first().offset), run.first().condition));
     for (int k = 0; k < length(run.elements); ++k) {
       const std::string value = format("{}({})", dtype, extract(words, k * byte_size(dtype), dtype));
       for (Access* access : run.elements[k]) access->value = value;
@@ -100,13 +101,35 @@ void MemoryCode::load(std::span<Access> accesses) {
 
 void MemoryCode::store(std::span<Access> accesses) {
   for (const Run& run : find_runs(accesses)) {
-    const DType dtype = buffers_[run.first().buffer].dtype;
+    const int buffer = run.first().buffer;
+    if (const auto start = staged_starts_.find(buffer); start != staged_starts_.end()) {
+      const std::string first = out_.index(run.first().offset - start->second);
+      out_.open(format("if ({})", run.first().condition));
+      for (int k = 0; k < length(run.elements); ++k) {
+        out_.line(format("staged{}[{} + {}] = {};", buffer, first, k, run.elements[k].back()->value));
+      }
+      out_.close();
+      continue;
+    }
+    const DType dtype = buffers_[buffer].dtype;
     std::vector<std::string> words;
     for (int k = 0; k < length(run.elements); ++k) {
       insert(words, k * byte_size(dtype), run.elements[k].back()->value, dtype);
     }
-    out_.line(format("store{}({}, {}, {});", length(run.elements) * byte_size(dtype), address(run.first()),
-                     run.first().condition, join(words)));
+    out_.line(format("store{}({}, {}, {});", length(run.elements) * byte_size(dtype),
+                     address(run.first().buffer, run.first().offset), run.first().condition, join(words)));
+  }
+}
+
+void MemoryCode::stage(int buffer, const Expr& start, int64_t capacity) {
+  out_.line(format("__shared__ __align__(16) {} staged{}[{}];", buffers_[buffer].dtype, buffer, capacity));
+  staged_starts_.emplace(buffer, start);
+}
+
+void MemoryCode::flush(const Expr& count, int threads) {
+  if (!staged_starts_.empty()) out_.line("__syncthreads();");
+  for (const auto& [buffer, start] : staged_starts_) {
+    out_.line(format("copy_out<{}>({}, staged{}, {});", threads, address(buffer, start), buffer, out_.index(count)));
   }
 }
 

@@ -1,4 +1,5 @@
 #pragma once
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -27,6 +28,11 @@ class MemoryCode {
   void load(std::span<Access> accesses);
   void store(std::span<Access> accesses);
 
+  /// From now on, stores to `buffer` go to shared memory, which mirrors `capacity` elements from offset `start`.
+  void stage(int buffer, const Expr& start, int64_t capacity);
+  /// Has the block's `threads` copy out the first `count` elements of what was staged.
+  void flush(const Expr& count, int threads);
+
  private:
   /// One instruction. `elements[k]` are the accesses to its k-th element.
   struct Run {
@@ -36,11 +42,12 @@ class MemoryCode {
   };
 
   [[nodiscard]] std::vector<Run> find_runs(std::span<Access> accesses) const;
-  std::string address(const Access& access);
+  std::string address(int buffer, const Expr& offset);
 
   Writer& out_;
   std::span<const Buffer> buffers_;
   bool aligned_;
+  std::map<int, Expr> staged_starts_;
 };
 
 }  // namespace ferrite::cuda

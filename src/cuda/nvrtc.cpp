@@ -53,6 +53,8 @@ Nvrtc::Output Nvrtc::compile(const std::string& source, int architecture) const 
   std::vector<const char*> options{target.c_str(), "--std=c++17", "--fmad=false", "--ptxas-options=--verbose"};
   // Leaves out the declarations for textures and the device runtime, which take longer to read than a kernel.
   if (version_ >= 1204) options.push_back("--minimal");
+  // Ferrite has its own cache. NVRTC's would start the driver and write to the user's home.
+  if (version_ >= 1209) options.push_back("--no-cache");
   const Status status = call(library_, "nvrtcCompileProgram", program, length(options), options.data());
 
   std::string log = fetch(library_, program, "nvrtcGetProgramLogSize", "nvrtcGetProgramLog");

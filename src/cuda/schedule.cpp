@@ -15,6 +15,7 @@ constexpr auto kNumbers = std::to_array<std::pair<const char*, int Schedule::*>>
     {"across", &Schedule::across},
     {"width", &Schedule::width},
     {"units", &Schedule::units},
+    {"resident", &Schedule::resident},
     {"tile_axis", &Schedule::tile_axis},
     {"tile_height", &Schedule::tile_height},
 });
@@ -22,6 +23,7 @@ constexpr auto kNumbers = std::to_array<std::pair<const char*, int Schedule::*>>
 constexpr auto kFlags = std::to_array<std::pair<const char*, bool Schedule::*>>({
     {"looped", &Schedule::looped},
     {"peeled", &Schedule::peeled},
+    {"staged", &Schedule::staged},
     {"aligned", &Schedule::aligned},
     {"long_index", &Schedule::long_index},
     {"approximate", &Schedule::approximate},

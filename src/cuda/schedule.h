@@ -29,6 +29,9 @@ struct Schedule {
   int width = 1;
   int units = 1;
 
+  /// How many blocks must fit on a multiprocessor, which limits their registers.
+  int resident = 1;
+
   int tile_axis = 0;
   int tile_height = 1;
 
@@ -36,6 +39,8 @@ struct Schedule {
   bool looped = false;
   /// A row's vectors start at its first aligned element, and single threads take the elements at either end.
   bool peeled = false;
+  /// Dense outputs gather in shared memory and leave in wide stores, where short rows would write parts of sectors.
+  bool staged = false;
 
   bool aligned = false;      // every address is a multiple of kVectorBytes
   bool long_index = true;    // index arithmetic has 64 bits, not 32

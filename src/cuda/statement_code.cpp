@@ -46,14 +46,13 @@ std::map<int, std::vector<int>> into_phases(std::vector<int> statements, const K
 
 }  // namespace
 
-StatementCode::StatementCode(Writer& out, const Kernel& kernel, const std::vector<Dependence>& dependences,
-                             const Schedule& schedule)
+StatementCode::StatementCode(Writer& out, MemoryCode& memory, const Kernel& kernel,
+                             const std::vector<Dependence>& dependences, bool approximate)
     : out_(out),
+      memory_(memory),
       kernel_(kernel),
       dependences_(dependences),
-      memory_(out, kernel.buffers, schedule.aligned),
-      approximable_(schedule.approximate ? find_approximable(kernel, dependences)
-                                         : std::vector<bool>(kernel.body.size())),
+      approximable_(approximate ? find_approximable(kernel, dependences) : std::vector<bool>(kernel.body.size())),
       values_(kernel.body.size()) {
   for (int at = 0; at < length(kernel.body); ++at) {
     if (kernel.body[at].kind == Kind::bind) binds_[kernel.body[at].slot] = at;

@@ -6,7 +6,6 @@
 
 #include "cuda/layout.h"
 #include "cuda/memory_code.h"
-#include "cuda/schedule.h"
 #include "cuda/writer.h"
 #include "kernel/dependence.h"
 
@@ -15,8 +14,8 @@ namespace ferrite::cuda {
 /// Writes a kernel's statements for all points of a thread, as straight-line code.
 class StatementCode {
  public:
-  StatementCode(Writer& out, const Kernel& kernel, const std::vector<Dependence>& dependences,
-                const Schedule& schedule);
+  StatementCode(Writer& out, MemoryCode& memory, const Kernel& kernel, const std::vector<Dependence>& dependences,
+                bool approximate);
 
   /// The points that the next statements are written for: per-element ones for `elements`, the others for `outer`.
   /// Only threads for which `is_leader` holds store what is not per element.
@@ -45,9 +44,9 @@ class StatementCode {
   std::string combine(const Statement& reduction, std::vector<std::string> values);
 
   Writer& out_;
+  MemoryCode& memory_;
   const Kernel& kernel_;
   const std::vector<Dependence>& dependences_;
-  MemoryCode memory_;
   std::vector<bool> approximable_;
 
   std::span<const Point> outer_;

@@ -26,8 +26,12 @@ constexpr int64_t kBusyThreads = 1024;
 
 /// What a thread should have requested before it first waits. With kBusyThreads, that covers memory's latency.
 constexpr int kBytesInFlight = 32;
-/// The same in a loop, whose blocks are fewer and stop at barriers.
-constexpr int kLoopBytesInFlight = 64;
+/// The same in a loop, where fewer threads run, or some wait at a barrier.
+constexpr int kRowBytesInFlight = 64;
+constexpr int kColumnBytesInFlight = 128;
+/// Each busy thread's share of the L1 cache, in which a long row waits for its next sweep.
+constexpr int kCachedBytesPerThread = 224;
+constexpr int kMostStagedBytes = 32 << 10;
 constexpr int kSectorBytes = 32;
 constexpr int kLineBytes = 128;
 
@@ -35,6 +39,8 @@ constexpr int kLineBytes = 128;
 constexpr int kCodeBudget = 1024;
 constexpr int kMostUnits = 4;
 constexpr int kMostInnerUnits = 8;
+/// An axis as short as a window's nine taps is given whole to one thread.
+constexpr int kLongestWholeAxis = 9;
 /// The most elements, and loaded values, that a thread keeps in registers across a reduction.
 constexpr int kMostHeldElements = 32;
 constexpr int kMostHeldValues = 64;
@@ -78,9 +84,9 @@ int most_held_elements(const Traffic& traffic) {
 }
 
 /// Units of a loop step, for `per_thread` vectors in all: as many as should be in flight, evened out over the steps.
-int loop_units(const Traffic& traffic, int width, int64_t per_thread) {
-  const int most = limited(kLoopBytesInFlight / (width * bytes_per_point(traffic)), 1,
-                           affordable_units(traffic, width, kMostInnerUnits));
+int loop_units(const Traffic& traffic, int width, int64_t per_thread, int bytes_in_flight) {
+  const int most = limited(bytes_in_flight / (width * bytes_per_point(traffic)), 1,
+                           2 * affordable_units(traffic, width, kMostInnerUnits / 2));
   return static_cast<int>(divide_up(per_thread, divide_up(per_thread, most)));
 }
 
@@ -109,8 +115,6 @@ Schedule tune_flat(const Kernel& kernel, const Circumstances& given, const Traff
 /// A thread transposes its tile in registers. A warp's tiles are near to a square, so that both directions use whole
 /// sectors.
 Schedule tune_tiles(const Kernel& kernel, const Circumstances& given, const Traffic& traffic, int axis) {
-  // A short axis, such as a filter's nine taps, is taken whole: the tile is then one run of memory.
-  constexpr int64_t kLongestWholeAxis = 9;
   const int64_t points = typical(product(kernel.outer), kTypicalPoints);
   const auto side = [&](const Expr& extent, int widest) {
     const bool is_short = extent.is_constant() && extent.constant() > 0 && extent.constant() <= kLongestWholeAxis;
@@ -143,7 +147,6 @@ Schedule tune_tiles(const Kernel& kernel, const Circumstances& given, const Traf
 bool hold_row(Schedule& schedule, const Kernel& kernel, const Traffic& traffic, int64_t vectors,
               int64_t ideal_elements) {
   constexpr double kWastePenalty = 3;
-  constexpr double kPartialSectorPenalty = 1;
   const int most_elements = most_held_elements(traffic);
   const int vector_bytes = schedule.width * traffic.element_bytes;
   const bool has_long_runs = typical(kernel.inner.back(), kTypicalRows) * traffic.element_bytes > kSectorBytes;
@@ -156,13 +159,30 @@ bool hold_row(Schedule& schedule, const Kernel& kernel, const Traffic& traffic, 
     const double waste = 1 - (static_cast<double>(vectors) / static_cast<double>(units * across));
     double score = std::abs(std::log2(static_cast<double>(elements) / static_cast<double>(ideal_elements)));
     score += kWastePenalty * waste;
-    if (has_long_runs && across * vector_bytes < kSectorBytes) score += kPartialSectorPenalty;
+    if (has_long_runs) score += std::max(0.0, std::log2(1.0 * kSectorBytes / (across * vector_bytes)));
     if (score >= best) continue;
     best = score;
     schedule.across = across;
     schedule.units = static_cast<int>(units);
   }
   return std::isfinite(best);
+}
+
+/// Whether the threads of a row store runs so short that many end inside a sector, and a block's rows can do better.
+bool should_stage(const Kernel& kernel, const Schedule& schedule, const Traffic& traffic) {
+  const Expr count = product(kernel.inner);
+  if (schedule.looped || !count.is_constant() || count.constant() < 2) return false;
+  const int64_t elements = schedule.threads / schedule.across * count.constant();
+  const int run_bytes = schedule.across * schedule.width * traffic.element_bytes;
+  const bool splits_sectors = run_bytes < kSectorBytes || count.constant() * traffic.element_bytes % kSectorBytes != 0;
+  if (!splits_sectors || run_bytes >= kLineBytes) return false;
+  int64_t total = 0;
+  for (int buffer : find_dense_outputs(kernel)) {
+    const int64_t bytes = elements * byte_size(kernel.buffers[buffer].dtype);
+    if (bytes % kVectorBytes != 0) return false;
+    total += bytes;
+  }
+  return total > 0 && total <= kMostStagedBytes;
 }
 
 int count_sweeps(const Kernel& kernel) {
@@ -198,21 +218,27 @@ Schedule tune_rows(const Kernel& kernel, const Circumstances& given) {
   const int64_t ideal_elements = limited(rows * length / busy, schedule.width, plenty);
   const bool is_bounded = count.is_constant() || given.longest_row;
   const bool rereads = count_sweeps(kernel) > 1;
+  const bool is_light = traffic.loads <= 2 && traffic.element_bytes < 8;
   // A single sweep has nothing to keep, so it is unrolled whole only where that is no more code than a loop step.
   const bool should_hold = rereads || length <= ideal_elements * kBlockThreads;
   if (!is_bounded || !should_hold || !hold_row(schedule, kernel, traffic, vectors, ideal_elements)) {
     schedule.looped = true;
     // The more threads share a row, the fewer rows are open at once, and the likelier a cache still has them.
-    const int64_t wanted = std::max<int64_t>(busy / rows, rereads ? kLargestBlockThreads : kBlockThreads);
-    const int most = traffic.loads <= 2 && traffic.element_bytes < 8 ? kLargestBlockThreads : kRoomyBlockThreads;
+    const int64_t for_cache = rereads ? length * traffic.loaded_bytes / kCachedBytesPerThread : 0;
+    const int64_t wanted = std::max({busy / rows, for_cache, int64_t{kBlockThreads}});
+    const int most = is_light ? kLargestBlockThreads : kRoomyBlockThreads;
     schedule.across = power_of_two(std::min(wanted, vectors / kMostUnits), kWarpSize, most);
-    schedule.units = loop_units(traffic, schedule.width, divide_up(vectors, schedule.across));
+    schedule.units = loop_units(traffic, schedule.width, divide_up(vectors, schedule.across), kRowBytesInFlight);
   }
 
   const int least_rows = std::max(1, kWarpSize / schedule.across);
   const int64_t spread_rows = rows / (2 * int64_t{given.multiprocessors});
   const auto rows_per_block = static_cast<unsigned>(limited(spread_rows, least_rows, kBlockThreads / schedule.across));
   schedule.threads = schedule.across * static_cast<int>(std::bit_floor(rows_per_block));
+  if (schedule.looped && is_light && schedule.threads >= kBlockThreads) {
+    schedule.resident = kLargestBlockThreads / schedule.threads;
+  }
+  schedule.staged = given.aligned && should_stage(kernel, schedule, traffic);
   return schedule;
 }
 
@@ -239,8 +265,10 @@ Schedule tune_columns(const Kernel& kernel, const Circumstances& given) {
   while (across * down < fewest_threads) across *= 2;
 
   const int64_t per_thread = divide_up(length, down);
-  const int units = loop_units(traffic, width, per_thread);
-  const bool holds = count.is_constant() && per_thread <= (rereads ? most_held : units);
+  const int units = loop_units(traffic, width, per_thread, kColumnBytesInFlight);
+  const bool holds =
+      count.is_constant() &&
+      per_thread <= (rereads ? most_held : std::max(units, affordable_units(traffic, width, kLongestWholeAxis)));
   return {.kind = Schedule::Kind::columns,
           .threads = across * down,
           .across = across,

@@ -17,7 +17,11 @@ DEVICE Signed floor_divide(Signed a, Signed b) {
 
 // For results that end in half precision. The relative error of each is below 2^-14.
 
-DEVICE f32 fast_exp(f32 x) { return fast_exp2(x * 1.44269504f); }
+/// Squaring reaches the denormals in fewer instructions than `ex2` takes to.
+DEVICE f32 fast_exp(f32 x) {
+  const f32 root = flushing_exp2(x * 0.721347520f);
+  return root * root;
+}
 
 // Below this, `tanh` and `erf` are linear to 2^-15, while their formulas cancel.
 constexpr f32 kLinearRange = 0x1p-7f;

@@ -91,7 +91,6 @@ DEFINE_BINARY(maximum, "max.NaN.f32")
 DEFINE_BINARY(fast_div, "div.full.f32")
 DEFINE_UNARY(fast_sqrt, "sqrt.approx.f32")
 DEFINE_UNARY(fast_recip, "rcp.approx.f32")
-DEFINE_UNARY(fast_exp2, "ex2.approx.f32")
 DEFINE_UNARY(flushing_recip, "rcp.approx.ftz.f32")
 DEFINE_UNARY(flushing_exp2, "ex2.approx.ftz.f32")
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <deque>
+#include <iostream>
+#include <random>
 #include <set>
 
 #include "cuda/machine.h"
@@ -133,6 +135,28 @@ TEST_P(Results, AreRightOnBothSidesOfEachRowLengthThatSplitsVariants) {
     for (const int64_t step : {-1, 0, 1, 8}) rows.sizes.push_back({5, boundary + step});
   }
   expect_interpreters_answers({rows}, Tried::on_an_h100);
+}
+
+TEST_P(Results, AreRightAtArbitraryShapes) {
+  using namespace models;
+  std::mt19937 generator(1);  // NOLINT(*-msc51-cpp): the same shapes on every run
+  // Sizes of every magnitude up to 2^bits, with every power of two that a vector cares about as a factor.
+  const auto size = [&](unsigned bits) {
+    const int64_t magnitude = int64_t{2} << (generator() % bits);
+    const int64_t factor = int64_t{1} << (generator() % 4);
+    return (static_cast<int64_t>(generator() % magnitude) / factor + 1) * factor;
+  };
+  std::vector<Case> cases;
+  for (int round = 0; round < 12; ++round) {
+    const int64_t a = size(3);
+    const int64_t b = size(7);
+    const int64_t c = size(7);
+    const int64_t wide = size(13);
+    cases.insert(cases.end(), {batch_norm_relu(8 * b, c), transpose(a, b, c), softmax(a + b, c), softmax(a, wide),
+                               residual_dropout_layer_norm(a, wide), group_norm_silu(a, b, c), column_sums(a, b, c)});
+  }
+  expect_interpreters_answers(cases, Tried::as_if_large);
+  expect_interpreters_answers(cases, Tried::on_an_h100);
 }
 
 TEST_P(Results, ReachElementsBeyond32Bits) {

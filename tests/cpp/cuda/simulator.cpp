@@ -56,7 +56,7 @@ class Simulator final : public Machine {
 
   void build_library(std::span<const std::string> recipes, const std::string& stem) {
     std::ofstream file(stem + ".cpp");
-    file << "#include \"math.cuh\"\n#include \"random.cuh\"\n#include \"reduce.cuh\"\n";
+    for (const DeviceHeader& header : device_headers()) file << format("#include \"{}\"\n", header.name);
     for (size_t at = 0; at < recipes.size(); ++at) {
       const std::string source = backend_->listing(recipes[at]).text;
       kernels_.at(recipes[at]).cooperates = source.find("reduce.cuh") != std::string::npos;

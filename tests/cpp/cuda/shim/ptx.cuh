@@ -8,7 +8,8 @@
 #define __device__
 #define __global__
 #define __forceinline__ inline
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
+#define __align__(bytes) __attribute__((aligned(bytes)))
 #define __shared__ static
 
 static Hooks* hooks;
@@ -76,9 +77,8 @@ DEVICE f32 flush(f32 x) { return fabsf(x) < 0x1p-126f ? x * 0 : x; }
 DEVICE f32 fast_div(f32 a, f32 b) { return blur(a / b); }
 DEVICE f32 fast_sqrt(f32 x) { return blur(sqrtf(x)); }
 DEVICE f32 fast_recip(f32 x) { return 1 / x; }
-DEVICE f32 fast_exp2(f32 x) { return blur(exp2f(x)); }
 DEVICE f32 flushing_recip(f32 x) { return flush(1 / flush(x)); }
-DEVICE f32 flushing_exp2(f32 x) { return flush(fast_exp2(x)); }
+DEVICE f32 flushing_exp2(f32 x) { return flush(blur(exp2f(x))); }
 
 /// Calls `kernel` as the driver would: each parameter is the low bytes of its word.
 template <class... Parameter>
