@@ -94,9 +94,7 @@ py::list call_from_python(const CompiledGraph& graph, const py::list& arguments)
 PYBIND11_MODULE(_bridge, module) {
   using namespace ferrite;  // NOLINT(google-build-using-namespace): this function cannot be inside it
   define_graph_builder(module);
-  py::class_<CompiledGraph> compiled(module, "CompiledGraph", py::dynamic_attr());
-  compiled.def("__call__", &call_from_python);
-  compiled.attr("_boxed_call") = true;
+  py::class_<CompiledGraph>(module, "CompiledGraph", py::dynamic_attr()).def("__call__", &call_from_python);
   py::class_<Targets, std::shared_ptr<Targets>>(module, "Targets").def(py::init<std::string>());
   module.def("compile", &compile_graph);
   module.def("statistics", &statistics_dict);

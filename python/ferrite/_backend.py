@@ -44,12 +44,12 @@ def ferrite(
 ferrite.reset = bridge.free_cached_memory  # type: ignore[attr-defined]
 
 
-def _compile(kind: str, graph: GraphModule, _example_inputs: Sequence[Any]) -> Callable[[list[Any]], list[Any]]:
+def _compile(kind: str, graph: GraphModule, _example_inputs: Sequence[Any]) -> Any:
     start = time.perf_counter()
     importer = Importer(graph)
     importer.run()
     bridge.add_compile_seconds("import", time.perf_counter() - start)
-    compiled: Callable[[list[Any]], list[Any]] = bridge.compile(
+    compiled = bridge.compile(
         _TARGETS,
         importer.graph,
         importer.constants,
@@ -58,6 +58,7 @@ def _compile(kind: str, graph: GraphModule, _example_inputs: Sequence[Any]) -> C
         len(os.sched_getaffinity(0)),
         _new_dump_directory(kind),
     )
+    compiled._boxed_call = True  # AOTAutograd then passes one list, which the call empties
     return compiled
 
 
