@@ -1,6 +1,6 @@
 """Finds the torch to build for: the user's own, or else the newest.
 
-scikit-build-core calls the hooks, to make the wheel depend on that minor version. CMake runs the file, for its location.
+scikit-build-core calls the hooks, so that the wheel depends on that minor version. CMake runs the file for its path.
 """
 
 import subprocess
