@@ -12,7 +12,7 @@ namespace {
 /// others wrap around; a value that does not depend on it, such as a bias, is then shared by all units.
 uint64_t slowest_axis(const Shape& extents) {
   for (int axis = 0; axis < length(extents); ++axis) {
-    if (extents[axis] != 1) return uint64_t{1} << axis;
+    if (extents[axis] != 1) return uint64_t{1} << static_cast<unsigned>(axis);
   }
   return 0;
 }
@@ -63,20 +63,22 @@ class LayoutBuilder {
   Expr define(std::string name, const Expr& value, const Expr& extent) {
     if (value.is_constant()) return value;
     if (extent == 1) return 0;
-    layout_.variables.push_back({std::move(name), value});
+    layout_.variables.push_back({.name = std::move(name), .value = value});
     return Expr::index(Layout::kFirstVariable + length(layout_.variables) - 1, extent);
   }
 
   void add_outer_vector(std::vector<Point>& points, const Expr& vector, int width) const {
-    const Guard guard{(product(kernel_.outer) / width) - 1 - vector, slowest_axis(kernel_.outer)};
-    for (int lane = 0; lane < width; ++lane) points.push_back({locate(kernel_.outer, vector, width, lane), {guard}});
+    const Guard guard{.slack = (product(kernel_.outer) / width) - 1 - vector, .axes = slowest_axis(kernel_.outer)};
+    for (int lane = 0; lane < width; ++lane) {
+      points.push_back({.coordinates = locate(kernel_.outer, vector, width, lane), .guards = {guard}});
+    }
   }
 
   void add_element(std::vector<Point>& points, int owner, const Index& coordinates, const Expr& slack) const {
     Point point = layout_.outer[owner];
     point.owner = owner;
     point.coordinates.insert(point.coordinates.end(), coordinates.begin(), coordinates.end());
-    point.guards.push_back({slack, ~uint64_t{0} << kernel_.outer.size()});
+    point.guards.push_back({.slack = slack, .axes = ~uint64_t{0} << kernel_.outer.size()});
     points.push_back(std::move(point));
   }
 
@@ -106,17 +108,18 @@ class LayoutBuilder {
     const Expr per_row = blocks_across_tiles(kernel_, schedule_);
     const Expr column = (define("block_x", block_ % per_row, per_row) * schedule_.across) + x_;
     const Expr block_y = define("block_y", block_ / per_row, blocks_);
-    const Guard in_row{(kernel_.outer.back() / schedule_.width) - 1 - column, uint64_t{1} << rows.size()};
+    const Guard in_row{.slack = (kernel_.outer.back() / schedule_.width) - 1 - column,
+                       .axes = uint64_t{1} << rows.size()};
     for (int unit = 0; unit < schedule_.units; ++unit) {
       const Expr row = (((block_y * schedule_.units) + unit) * down_) + y_;
-      const Guard in_column{product(rows) - 1 - row, ~in_row.axes};
+      const Guard in_column{.slack = product(rows) - 1 - row, .axes = ~in_row.axes};
       const Index corner = unravel(row, rows);
       for (int up = 0; up < schedule_.tile_height; ++up) {
         for (int lane = 0; lane < schedule_.width; ++lane) {
           Index coordinates = corner;
           coordinates[schedule_.tile_axis] = (corner[schedule_.tile_axis] * schedule_.tile_height) + up;
           coordinates.push_back((column * schedule_.width) + lane);
-          layout_.outer.push_back({std::move(coordinates), {in_column, in_row}});
+          layout_.outer.push_back({.coordinates = std::move(coordinates), .guards = {in_column, in_row}});
         }
       }
     }
@@ -124,14 +127,22 @@ class LayoutBuilder {
 
   void rows() {
     add_outer_vector(layout_.outer, (block_ * down_) + y_, 1);
-    const int width = schedule_.width;
     const Expr count = product(kernel_.inner);
-    const std::vector<Expr> vectors = inner_vectors(x_, schedule_.across, count / width);
+    const std::vector<Expr> vectors = inner_vectors(x_, schedule_.across, count / schedule_.width);
     if (schedule_.staged) {
       layout_.staged_start = block_ * down_ * count;
       layout_.staged_count = min(product(kernel_.outer) - (block_ * down_), down_) * count;
     }
-    if (schedule_.peeled) return peel(vectors);
+    if (schedule_.peeled) {
+      add_peeled_row(vectors);
+    } else {
+      add_row(vectors);
+    }
+  }
+
+  void add_row(const std::vector<Expr>& vectors) {
+    const int width = schedule_.width;
+    const Expr count = product(kernel_.inner);
     for (const Expr& vector : vectors) {
       for (int lane = 0; lane < width; ++lane) {
         add_element(layout_.elements, 0, locate(kernel_.inner, vector, width, lane), (count / width) - 1 - vector);
@@ -139,7 +150,7 @@ class LayoutBuilder {
     }
   }
 
-  void peel(const std::vector<Expr>& vectors) {
+  void add_peeled_row(const std::vector<Expr>& vectors) {
     const int width = schedule_.width;
     const Expr count = product(kernel_.inner);
     const Expr start = substitute(find_row_start(kernel_).value_or(0), layout_.outer[0].coordinates);
@@ -214,7 +225,7 @@ std::optional<Expr> find_row_start(const Kernel& kernel) {
   std::optional<Expr> found;
   for (const Statement& statement : kernel.body) {
     if (statement.kind != Statement::Kind::load && statement.kind != Statement::Kind::store) continue;
-    const Expr start = statement.exprs[0] - position;
+    Expr start = statement.exprs[0] - position;
     bool is_dense = true;
     for_each_atom(start, [&](const Atom& atom) { is_dense &= !atom.is_index() || atom.id < length(kernel.outer); });
     // A weight that all rows share is dense too, but is not where the traffic is.

@@ -12,7 +12,7 @@ namespace ferrite::cuda {
 namespace {
 
 /// The margin is for the positions of idle threads, which lie up to one block past the end.
-constexpr int64_t kShortIndexLimit = (int64_t{1} << 31) - (int64_t{1} << 20);
+constexpr int64_t kShortIndexLimit = (1U << 31U) - (1U << 20U);
 
 void for_each_expr(const Kernel& kernel, const std::function<void(const Expr&)>& visit) {
   for (const Expr& extent : kernel.axes()) visit(extent);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <ranges>
 #include <utility>
 
 #include "cuda/precision.h"
@@ -26,8 +27,8 @@ std::map<int, std::vector<int>> into_phases(std::vector<int> statements, const K
   std::ranges::sort(statements);
   const auto is_load = [&](int at) { return kernel.body[at].kind == Kind::load; };
   std::vector<bool> feeds_load(kernel.body.size());
-  for (auto at = statements.rbegin(); at != statements.rend(); ++at) {
-    for (int used : dependences[*at].uses) feeds_load[used] = feeds_load[used] || is_load(*at) || feeds_load[*at];
+  for (int at : std::views::reverse(statements)) {
+    for (int used : dependences[at].uses) feeds_load[used] = feeds_load[used] || is_load(at) || feeds_load[at];
   }
   std::vector<int> loads_through(kernel.body.size());
   std::map<int, std::vector<int>> phases;
@@ -98,7 +99,7 @@ std::string StatementCode::combine_elements(int at, int owner) {
   const std::string identity = literal_code(identity_of(reduction.op, reduction.dtype), reduction.dtype);
   return combine(reduction, mapped(vectors, [&](const auto& vector) {
                    const auto& [exists, lanes] = vector;
-                   const std::string total = combine(reduction, lanes);
+                   std::string total = combine(reduction, lanes);
                    if (exists == "true") return total;
                    return out_.value(to_string(reduction.dtype), format("{} ? {} : {}", exists, total, identity));
                  }));
@@ -150,7 +151,10 @@ void StatementCode::write_accesses(std::span<const int> statements) {
                           .value = stores ? value_of(statement.operands[0], at, point) : ""});
     }
   }
-  if (stores) return memory_.store(accesses);
+  if (stores) {
+    memory_.store(accesses);
+    return;
+  }
   memory_.load(accesses);
   auto loaded = accesses.begin();
   for (int at : statements) values_[at] = mapped(points_of(at), [&](const Point&) { return (loaded++)->value; });

@@ -29,7 +29,7 @@ bool is_access(const Statement& statement) { return statement.kind == Kind::load
 uint64_t varying_axes(const Kernel& kernel) {
   const Shape extents = kernel.axes();
   uint64_t axes = 0;
-  for (int axis = 0; axis < length(extents); ++axis) axes |= extents[axis] == 1 ? 0 : uint64_t{1} << axis;
+  for (size_t axis = 0; axis < extents.size(); ++axis) axes |= extents[axis] == 1 ? 0 : uint64_t{1} << axis;
   return axes;
 }
 

@@ -31,7 +31,7 @@ constexpr int kRowBytesInFlight = 64;
 constexpr int kColumnBytesInFlight = 128;
 /// Each busy thread's share of the L1 cache, in which a long row waits for its next sweep.
 constexpr int kCachedBytesPerThread = 224;
-constexpr int kMostStagedBytes = 32 << 10;
+constexpr int kMostStagedBytes = 32 * 1024;
 constexpr int kSectorBytes = 32;
 constexpr int kLineBytes = 128;
 
@@ -46,7 +46,7 @@ constexpr int kMostHeldElements = 32;
 constexpr int kMostHeldValues = 64;
 
 /// What symbolic sizes are tuned for.
-constexpr int64_t kTypicalPoints = int64_t{1} << 21;
+constexpr int64_t kTypicalPoints = 1U << 21U;
 constexpr int64_t kTypicalRows = 4096;
 constexpr int64_t kTypicalLongRow = 8192;
 constexpr int64_t kTypicalColumns = 16384;
@@ -202,7 +202,7 @@ Schedule tune_rows(const Kernel& kernel, const Circumstances& given) {
   const Traffic traffic = measure_traffic(kernel);
   const Expr count = product(kernel.inner);
   const int64_t length = given.longest_row.value_or(typical(count, kTypicalLongRow));
-  const int64_t rows = typical(product(kernel.outer), kTypicalRows);
+  const int64_t rows = typical(product(kernel.outer), std::max(kTypicalRows, kTypicalPoints / length));
   const int64_t busy = given.multiprocessors * kBusyThreads;
   const int widest = widest_vector(traffic, given);
 

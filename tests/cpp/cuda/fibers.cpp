@@ -107,7 +107,10 @@ void run_block(unsigned block, int threads, bool cooperates, const std::function
       stop_at(Stop::end);
     });
   }
-  if (!cooperates) return resume(0);
+  if (!cooperates) {
+    resume(0);
+    return;
+  }
   for (Stop stop = Stop::none; stop != Stop::end;) {
     stop = run_warp(0);
     for (int first = kWarpSize; first < threads; first += kWarpSize) {
