@@ -7,7 +7,7 @@ namespace ferrite {
 /// A launch is cheap here, so almost any broadcast value is worth a buffer.
 inline constexpr Costs kCpuCosts{
     .broadcast_budget = 3,
-    .enough_rows = 64,
+    .enough_rows = 32,
     .shortest_row_part = 32768,
     .enough_columns = 16384,
     .shortest_column_part = 128,

@@ -9,9 +9,9 @@ namespace ferrite {
 constexpr Costs cuda_costs(int64_t multiprocessors) {
   return {
       .broadcast_budget = 24,
-      .enough_rows = 8 * multiprocessors,
-      .shortest_row_part = 8192,
-      .enough_columns = 1024 * multiprocessors,
+      .enough_rows = 4 * multiprocessors,
+      .shortest_row_part = 4096,
+      .enough_columns = 512 * multiprocessors,
       .shortest_column_part = 128,
       .narrowest_columns = 256,
   };
