@@ -11,9 +11,10 @@ Python_add_library(_bridge MODULE WITH_SOABI ${sources})
 target_include_directories(_bridge PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(_bridge SYSTEM PRIVATE ${torch_root}/include ${torch_root}/include/torch/csrc/api/include)
 target_link_directories(_bridge PRIVATE ${torch_root}/lib)
-# SLEEF comes first because some builds of torch_cpu export a copy of it, and others do not.
+# Some builds of torch_cpu export a SLEEF of their own, which must not take the place of ours.
+target_link_libraries(_bridge PRIVATE -Wl,--push-state,--no-as-needed ${SLEEF_LIBRARY} -Wl,--pop-state)
 # No CUDA library of torch's is linked, so that the same module loads under a CPU-only torch.
-target_link_libraries(_bridge PRIVATE ${SLEEF_LIBRARY} ferrite_compiler c10 torch_cpu torch_python)
+target_link_libraries(_bridge PRIVATE ferrite_compiler c10 torch_cpu torch_python)
 # Our LLVM must not meet Triton's.
 target_link_options(_bridge PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections)
 # SLEEF lies beside the module. torch's libraries need no path, since torch is imported first.
