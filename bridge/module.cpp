@@ -4,6 +4,7 @@
 #include "bridge/cpu_arena.h"
 #include "bridge/graph_builder.h"
 #include "bridge/interruptible.h"
+#include "bridge/overlaps.h"
 #include "bridge/python_values.h"
 #include "bridge/torch_program.h"
 #include "compiler/compile.h"
@@ -97,6 +98,7 @@ PYBIND11_MODULE(_bridge, module) {
   py::class_<CompiledGraph>(module, "CompiledGraph", py::dynamic_attr()).def("__call__", &call_from_python);
   py::class_<Targets, std::shared_ptr<Targets>>(module, "Targets").def(py::init<std::string>());
   module.def("compile", &compile_graph);
+  module.def("find_overlaps", &find_overlaps);
   module.def("statistics", &statistics_dict);
   module.def("add_compile_seconds", [](const std::string& stage, double seconds) {
     update_statistics([&](Statistics& all) { all.compile_seconds[stage] += seconds; });

@@ -16,6 +16,7 @@ from torch.fx import GraphModule
 from ferrite._importer import Importer
 from ferrite._native import bridge
 from ferrite._options import check_settings
+from ferrite._overlaps import guard_against_new_overlaps
 
 # PyTorch's CUDA wheels bring the NVRTC of their own major version.
 _TARGETS = bridge.Targets(f"libnvrtc.so.{(torch.version.cuda or '').partition('.')[0]}")
@@ -30,7 +31,7 @@ def ferrite(
     name: str | None = None,  # noqa: ARG001 - torch.compile's label, for profilers
 ) -> Callable[..., Any]:
     check_settings(mode, options)
-    return aot_autograd(
+    compiled = aot_autograd(
         inference_compiler=functools.partial(_compile, "inference"),
         fw_compiler=functools.partial(_compile, "forward"),
         bw_compiler=functools.partial(_compile, "backward"),
@@ -38,6 +39,7 @@ def ferrite(
         decompositions={},
         keep_inference_input_mutations=True,
     )(graph, example_inputs)
+    return guard_against_new_overlaps(compiled, graph, example_inputs)
 
 
 # torch.compiler.reset() calls this.

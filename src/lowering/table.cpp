@@ -89,8 +89,8 @@ const Table::Lowering* Table::find(const std::string& name) const {
 const Table& lowering_table() {
   static const Table kTable = [] {
     Table table;
-    for (auto* add_family : {add_activations, add_arithmetic, add_creation, add_dropout, add_indexing, add_joins,
-                             add_library_calls, add_losses, add_norms, add_pooling, add_reductions, add_views}) {
+    for (auto* add_family : {add_activations, add_arithmetic, add_convolution, add_creation, add_dropout, add_indexing,
+                             add_joins, add_losses, add_matmul, add_norms, add_pooling, add_reductions, add_views}) {
       add_family(table);
     }
     return table;

@@ -40,12 +40,13 @@ const Table& lowering_table();
 // One for each family of operators, in the file of its name.
 void add_activations(Table& table);
 void add_arithmetic(Table& table);
+void add_convolution(Table& table);
 void add_creation(Table& table);
 void add_dropout(Table& table);
 void add_indexing(Table& table);
 void add_joins(Table& table);
-void add_library_calls(Table& table);
 void add_losses(Table& table);
+void add_matmul(Table& table);
 void add_norms(Table& table);
 void add_pooling(Table& table);
 void add_reductions(Table& table);
