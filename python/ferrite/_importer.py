@@ -68,7 +68,9 @@ class Importer:
 
     def _define(self, node: Node, operand: Any) -> None:
         self._values[node] = operand
-        if not isinstance(node.meta.get("val"), (torch.Tensor, torch.SymInt, torch.SymFloat, torch.SymBool, int, float)):
+        if not isinstance(
+            node.meta.get("val"), (torch.Tensor, torch.SymInt, torch.SymFloat, torch.SymBool, int, float)
+        ):
             self._objects.add(node)
 
     def _constant(self, value: object) -> Any:

@@ -10,9 +10,23 @@
 namespace ferrite {
 namespace {
 
-/// Whether no two elements share an address. Only strides that are dense in some order are known to.
+/// PyTorch guards strides against empty sizes, `2*max(s0, 1)`. Without that they are the same for any other tensor.
+Expr unless_empty(const Expr& stride) {
+  Expr sum = stride.constant();
+  for (const Term& term : stride.terms()) {
+    Expr product = term.coefficient;
+    for (const AtomPtr& atom : term.factors) {
+      const bool guards = atom->kind == Atom::Kind::max && (atom->left == 1 || atom->right == 1);
+      product = product * (guards ? atom->left * atom->right : Expr(atom));
+    }
+    sum = sum + product;
+  }
+  return sum;
+}
+
+/// Whether the elements fill their memory, with no gap and no overlap.
 bool is_dense(const Type& type) {
-  const Shape& strides = type.memory_strides();
+  const Shape strides = mapped(type.memory_strides(), unless_empty);
   return same_strides(type.sizes, strides, dense_strides(type.sizes, order_by_strides(strides)));
 }
 

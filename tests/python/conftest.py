@@ -1,0 +1,24 @@
+import pytest
+import torch
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
+
+_NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+@pytest.fixture(scope="session", params=["cpu", pytest.param("cuda", marks=_NEEDS_GPU)])
+def device(request):
+    return request.param
+
+
+@pytest.fixture(scope="session", params=[pytest.param("cuda", marks=_NEEDS_GPU)])
+def gpu(request):
+    return request.param
+
+
+@pytest.fixture(autouse=True)
+def _fresh_start():
+    torch.compiler.reset()
+    torch.manual_seed(0)
