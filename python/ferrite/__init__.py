@@ -16,4 +16,4 @@ def stats() -> dict[str, Any]:
     - `extern_ops`: call sites of each operator that is left to PyTorch.
     - `compile_seconds`: time spent in each of Ferrite's stages.
     """
-    return bridge.statistics()
+    return dict(bridge.statistics())

@@ -163,7 +163,7 @@ class Importer:
         first.run()
         second.run(unused_inputs=len(first.constants))
         first.add_unused_inputs(len(second.constants))
-        arguments = self._operands([predicate, *operands]) + [*map(self._constant, first.constants + second.constants)]
+        arguments = [*self._operands([predicate, *operands]), *map(self._constant, first.constants + second.constants)]
         op = Operator("cond", bridge.Effect.ORDERED, may_alias=True)
         self._values[node] = self._add_call(node, op, arguments, list(node.meta["val"]), [first.graph, second.graph])
 
@@ -178,7 +178,7 @@ class Importer:
         held = [hold(value) for value in values]
         others = [value for value in held if not isinstance(value, bridge.Operand)]
         types = [bridge.Type.opaque()] * len(others)
-        made = iter(self.graph.add_call("ferrite::identity", others, types, bridge.Effect.NONE, False, "", []))  # noqa: FBT003
+        made = iter(self.graph.add_call("ferrite::identity", others, types, bridge.Effect.NONE, False, "", []))
         return [value if isinstance(value, bridge.Operand) else next(made) for value in held]
 
 

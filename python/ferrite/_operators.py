@@ -54,7 +54,8 @@ def _describe_overload(op: OpOverload) -> Operator:
     # The "unsafe" views hide their aliasing from the schema.
     may_alias = not is_builtin or "unsafe_" in schema.name or any(r.alias_info is not None for r in schema.returns)
     parameters = tuple(
-        Parameter(p.name, p.default_value, (p.N or 1) if "List[int]" in str(p.type) else None) for p in schema.arguments
+        Parameter(p.name, p.default_value, (p.N or 1) if "List[int]" in str(p.type) else None)  # type: ignore[attr-defined]
+        for p in schema.arguments
     )
     is_dispatched = torch._C._dispatch_has_kernel(op.name())
     return Operator(f"{schema.name}.{op._overloadname}", effect, may_alias, parameters if is_dispatched else None)

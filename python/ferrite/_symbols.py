@@ -94,8 +94,8 @@ class Symbols:
         expr = value.node.expr
         make = bridge.Expr.size if is_size or expr.is_nonnegative else bridge.Expr.integer
         self._known[expr] = make(self.count)
-        if value.node.has_hint():
-            self.examples[self.count] = int(value.node.hint)
+        if isinstance(value.node.hint, int):
+            self.examples[self.count] = value.node.hint
         self.count += 1
         return self._known[expr]
 

@@ -38,7 +38,8 @@ void define_formula(const Call& call, int k, const Tensor& built) {
     return;
   }
   Tensor pure = cast(built.type().in_memory() ? load(built) : built, type.dtype);
-  const bool same_count = element_count(pure.type()) == element_count(type);
+  // Counts may also be equal by a guard that only the front end knows.
+  const bool same_count = element_count(pure.type()) == element_count(type) || pure.rank() > type.rank();
   pure = same_count ? reshape(pure, type.sizes) : broadcast(pure, type.sizes);
   call.environment().define(result, materialize(pure, type.memory_strides()), pure);
 }

@@ -28,22 +28,34 @@ DIFFERENTIABLE = {
     "layer_norm": (lambda x, w, b: F.layer_norm(x + 50, [7, 12], w, b), [(3, 5, 7, 12), (7, 12), (7, 12)]),
     "rms_norm": (lambda x, w: F.rms_norm(x, [48], w, 1e-5), [(5, 48), (48,)]),
     "group_norm": (lambda x, w, b: F.group_norm(x, 3, w, b), [(2, 12, 5, 7), (12,), (12,)]),
-    "views": (lambda x: (x.transpose(0, 2).reshape(6, -1) * 2, x[1, :, 2::3] + 1, x[:, -1:].expand(4, 5, 9) * 3), [(4, 6, 9)]),
+    "views": (
+        lambda x: (x.transpose(0, 2).reshape(6, -1) * 2, x[1, :, 2::3] + 1, x[:, -1:].expand(4, 5, 9) * 3),
+        [(4, 6, 9)],
+    ),
     "split_and_join": (lambda x: (torch.cat(x.split([2, 4], 1)[::-1], 1) * 2, torch.stack(x.unbind(), 2)), [(4, 6, 9)]),
     "pad": (lambda x: F.pad(x.exp(), (2, -3, 0, 1), value=7.0), [(4, 6, 9)]),
-}  # fmt: skip
+}
 
 FORWARD_ONLY = {
     "rounding": (lambda x: (x.floor(), x.ceil(), x.trunc(), (x * 2).round(), x.sign()), [(5, 37)]),
     "extremes": (lambda x: (x.amax(1), x.amin((0, 2)), x.max(), torch.maximum(x, x[0])), [(5, 7, 33)]),
     "leaky_relu": (lambda x: F.leaky_relu(x, 0.25), [(5, 37)]),
-    "logic": (lambda x: ((x > 0) & ~(x >= 1), (x != 0).all(1), (x < -9).any(), torch.logical_xor(x, x[0] > 0)), [(5, 37)]),
-    "creation": (lambda x: (x.new_full([3], 2.5), torch.zeros_like(x.t()), torch.arange(9, 1, -3, device=x.device)), [(5, 7)]),
-    "lookups": (lambda x: (F.embedding(i := (x[:3, :4] > 0).long(), x), x.gather(1, i), x.index_select(1, i[0])), [(5, 37)]),
+    "logic": (
+        lambda x: ((x > 0) & ~(x >= 1), (x != 0).all(1), (x < -9).any(), torch.logical_xor(x, x[0] > 0)),
+        [(5, 37)],
+    ),
+    "creation": (
+        lambda x: (x.new_full([3], 2.5), torch.zeros_like(x.t()), torch.arange(9, 1, -3, device=x.device)),
+        [(5, 7)],
+    ),
+    "lookups": (
+        lambda x: (F.embedding(i := (x[:3, :4] > 0).long(), x), x.gather(1, i), x.index_select(1, i[0])),
+        [(5, 37)],
+    ),
     "indexing": (lambda x: (x[i := -(x[0, :3, 0] > 0).long()], x[:, i, i], x[i, :, i[:, None]]), [(4, 6, 9)]),
     "max_pool": (lambda x: F.max_pool2d(x, 3, 2, 1, ceil_mode=True, return_indices=True), [(2, 5, 9, 10)]),
     "batch_norm": (lambda x, m, v: F.batch_norm(x, m, v.exp(), m, v), [(2, 5, 9, 10), (5,), (5,)]),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
