@@ -11,3 +11,8 @@ endfunction()
 
 include(${CMAKE_CURRENT_SOURCE_DIR}/cpu.cmake)
 include(${CMAKE_CURRENT_SOURCE_DIR}/cuda.cmake)
+
+ferrite_tests(core compiler)
+# Optimising these tests takes longer than running them.
+target_compile_options(core_tests PRIVATE -O0)
+set_tests_properties(core PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1 max_success=1000")
