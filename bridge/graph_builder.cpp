@@ -5,8 +5,6 @@
 #include <torch/csrc/Layout.h>
 #include <torch/csrc/MemoryFormat.h>
 
-#include <bit>
-
 #include "graph/graph.h"
 #include "support/named_enum.h"
 #include "support/ranges.h"
@@ -35,7 +33,7 @@ Shape shape_from(const py::sequence& given) {
 /// The dispatcher takes dtypes, layouts and memory formats as their numbers.
 template <class Object, class Enum>
 Argument number_of(py::handle given, Enum Object::* field) {
-  return {Expr(static_cast<int64_t>(std::bit_cast<Object*>(given.ptr())->*field))};
+  return {Expr(static_cast<int64_t>(reinterpret_cast<Object*>(given.ptr())->*field))};
 }
 
 Argument argument_from(py::handle given, Node& node) {

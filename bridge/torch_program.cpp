@@ -88,7 +88,7 @@ class TorchHost final : public Host {
       tensor = restrided(tensor, strides);
     }
     // Only a write may unshare a copy-on-write tensor.
-    void* address = what.is_written ? tensor.mutable_data_ptr() : std::bit_cast<void*>(tensor.const_data_ptr());
+    void* address = what.is_written ? tensor.mutable_data_ptr() : const_cast<void*>(tensor.const_data_ptr());
     TORCH_CHECK(address != nullptr || tensor.numel() == 0, "Ferrite got a tensor that has no data");
     return address;
   }

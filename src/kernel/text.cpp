@@ -13,6 +13,7 @@ namespace ferrite {
 
 using Kind = Statement::Kind;
 
+// NOLINTNEXTLINE(misc-use-anonymous-namespace): `format` would not find it there
 static std::string to_string(Kind kind) {
   constexpr auto kNames = std::to_array<const char*>(
       {"constant", "argument", "index", "in_range", "load", "map", "reduce", "random", "bind", "store"});

@@ -1,5 +1,6 @@
 #pragma once
 #include <cstdint>
+#include <exception>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,7 +11,7 @@
 namespace ferrite {
 
 /// Thrown by a lowering, before it writes or draws, for a case that it leaves to an extern call.
-struct Unsupported {};
+struct Unsupported : std::exception {};
 
 inline void only_if(bool supported) {
   if (!supported) throw Unsupported{};

@@ -10,6 +10,16 @@
 
 namespace ferrite {
 
+namespace {
+
+/// How many elements `node` takes from an operand that has `available`, to give `asked` elements itself.
+double asked_of_operand(const Node& node, double asked, double available) {
+  if (!node.is_pure() || node.op == Op::reduce) return available;
+  return node.op == Op::overlay ? std::min(asked, available) : asked;
+}
+
+}  // namespace
+
 bool is_transparent(const Graph& graph, const Node& node) {
   if (node.op == Op::map && node.function == ScalarOp::cast) {
     return byte_size(graph.types[node.result()].dtype) > byte_size(graph.types[node.operands[0]].dtype);
@@ -38,11 +48,9 @@ std::vector<double> find_demands(const Graph& graph) {
     }
     for (Value operand : node.operands) {
       if (graph.types[operand].in_memory() || !graph.types[operand].is_tensor()) continue;
-      double count = asked;
-      if (!node.is_pure() || node.op == Op::reduce) count = elements(operand);
-      if (node.op == Op::overlay) count = std::min(count, elements(operand));
+
       double& most = asked_by_owner[operand][owner];
-      most = std::max(most, count);
+      most = std::max(most, asked_of_operand(node, asked, elements(operand)));
     }
   }
   return demands;

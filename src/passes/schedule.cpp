@@ -22,7 +22,7 @@ std::vector<Value> values_used(const Graph& graph, const Step& step) {
     (graph.nodes[stage.node].op == Op::write ? used : made).push_back(stage.store.buffer);
   }
   std::ranges::sort(used);
-  used.erase(std::unique(used.begin(), used.end()), used.end());
+  used.erase(std::ranges::unique(used).begin(), used.end());
   std::erase_if(used, [&](Value value) { return contains(made, value); });
   return used;
 }

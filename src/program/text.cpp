@@ -7,11 +7,13 @@
 
 namespace ferrite {
 
+// NOLINTNEXTLINE(misc-use-anonymous-namespace): `format` would not find it there
 static std::string to_string(const Number& number) {
   if (number.base == 0) return to_string(number.addend);
   return number.addend == 0 ? format("r{}", number.base) : format("r{}+{}", number.base, number.addend);
 }
 
+// NOLINTNEXTLINE(misc-use-anonymous-namespace): `format` would not find it there
 static std::string to_string(const TensorSpec& spec) {
   return format("{}[{}]{{{}}}@{}", spec.dtype, join(spec.sizes), join(spec.strides), spec.device);
 }

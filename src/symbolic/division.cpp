@@ -83,6 +83,7 @@ Expr operator/(const Expr& a, const Expr& b) {
   if (a.is_constant() && b.is_constant()) return floor_div(a.constant(), b.constant());
   const auto [quotient, remainder] = divide_terms(a, b);
   if (remainder == 0) return quotient;
+  if (quotient != 0 && !is_monomial(b)) return quotient + remainder / b;
   if (provably_nonnegative(b)) return quotient + divide_by_positive(remainder, b);
   // A divisor such as `s0 - 1` has no known sign, but an index that is below it proves it positive.
   if (provably_nonnegative(remainder) && provably_le(remainder + 1, b)) return quotient;

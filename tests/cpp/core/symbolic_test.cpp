@@ -168,13 +168,7 @@ RC_GTEST_PROP(Symbolic, TextReadsBackAsTheSameExpression, ()) {
   const Expr expr = simplified(tree);
   const Expr read = parse(to_string(expr));
   for (const auto& [point, value] : naive_values(tree)) RC_ASSERT(value_at(point, read) == value);
-  // A quotient by a sum has no normal form: reading it may divide further.
-  bool divides_by_sum = false;
-  for_each_atom(expr, [&](const Atom& atom) {
-    const int addends = length(atom.right.terms()) + (atom.right.constant() != 0 ? 1 : 0);
-    divides_by_sum |= atom.kind == Atom::Kind::floor_div && addends > 1;
-  });
-  if (!divides_by_sum) RC_ASSERT(to_string(read) == to_string(expr));
+  RC_ASSERT(to_string(read) == to_string(expr));
 }
 
 RC_GTEST_PROP(Symbolic, UnravelAndDotUndoEachOther, ()) {

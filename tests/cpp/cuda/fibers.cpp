@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "cuda/schedule.h"
@@ -89,7 +90,7 @@ Stop run_warp(unsigned first) {
 }  // namespace
 
 void run_block(unsigned block, int threads, bool cooperates, const std::function<void(Hooks*)>& body) {
-  check(threads % kWarpSize == 0 && threads <= static_cast<int>(kMostThreads), "a block of {} threads", threads);
+  check(threads % kWarpSize == 0 && std::cmp_less_equal(threads, kMostThreads), "a block of {} threads", threads);
   Block& state = current();
   state.hooks = {.block = block, .barrier = [] { stop_at(Stop::barrier); }, .exchange = exchange, .fault = fault};
   state.fault = nullptr;

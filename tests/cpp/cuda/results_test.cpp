@@ -144,7 +144,7 @@ TEST_P(Results, AreRightAtArbitraryShapes) {
   const auto size = [&](unsigned bits) {
     const int64_t magnitude = int64_t{2} << (generator() % bits);
     const int64_t factor = int64_t{1} << (generator() % 4);
-    return (static_cast<int64_t>(generator() % magnitude) / factor + 1) * factor;
+    return ((static_cast<int64_t>(generator() % magnitude) / factor) + 1) * factor;
   };
   std::vector<Case> cases;
   for (int round = 0; round < 12; ++round) {

@@ -74,6 +74,7 @@ class Simulator final : public Machine {
     }
     file.close();
     const std::string command = format("c++ -std=c++17 -w -ffp-contract=off -shared -fPIC -o '{0}.so' '{0}.cpp'", stem);
+    // NOLINTNEXTLINE(bugprone-command-processor): the command holds only our own temporary path
     check(std::system(command.c_str()) == 0, "failed: {}", command);
     const SharedLibrary library(stem + ".so", "");
     for (size_t at = 0; at < recipes.size(); ++at) {

@@ -92,7 +92,7 @@ Value argument_value(DType dtype, int slot) {
 
 Trial::Memory Trial::allocate(size_t bytes, size_t alignment) {
   const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  const size_t usable = ((bytes + alignment) / page + 2) * page;
+  const size_t usable = (((bytes + alignment) / page) + 2) * page;
   const size_t mapped = usable + (2 * page);
   void* start = mmap(nullptr, mapped, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   check(start != MAP_FAILED, "cannot map {} bytes", mapped);

@@ -42,7 +42,8 @@ uint64_t encode_f16(double real) {
 }
 
 Value cast(const Value& value, DType from, DType to) {
-  if (to == DType::boolean) return {.integer = (is_float(from) ? value.real != 0 : value.integer != 0) ? 1 : 0};
+  if (to == DType::boolean)
+    return {.integer = static_cast<int64_t>(is_float(from) ? value.real != 0 : value.integer != 0)};
   if (is_float(to)) {
     long double exact = from == DType::u64 ? static_cast<long double>(static_cast<uint64_t>(value.integer))
                                            : static_cast<long double>(value.integer);
