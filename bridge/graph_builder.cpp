@@ -6,7 +6,7 @@
 #include <torch/csrc/MemoryFormat.h>
 
 #include "graph/graph.h"
-#include "support/named_enum.h"
+
 #include "support/ranges.h"
 #include "symbolic/division.h"
 
@@ -55,8 +55,7 @@ Argument argument_from(py::handle given, Node& node) {
 }
 
 Type tensor_type(const std::string& dtype, int cuda_index, const py::sequence& sizes, const py::sequence& strides) {
-  Scanner name(dtype);
-  return {.dtype = parse_enum(name, DType::other, "an element type"),
+  return {.dtype = dtype_named(dtype),
           .device = cuda_index < 0 ? Device{} : Device{DeviceKind::cuda, cuda_index},
           .sizes = shape_from(sizes),
           .strides = shape_from(strides)};

@@ -9,6 +9,8 @@
 #include "bridge/torch_program.h"
 #include "compiler/compile.h"
 #include "compiler/statistics.h"
+#include "lowering/foreach.h"
+#include "lowering/table.h"
 #include "support/ranges.h"
 
 namespace py = pybind11;
@@ -55,10 +57,10 @@ class CompiledGraph {
 };
 
 CompiledGraph compile_graph(const std::shared_ptr<Targets>& targets, Graph graph, const py::list& constants,
-                            bool is_training, std::map<int, int64_t> example_sizes, size_t threads,
+                            const LoweringOptions& lowering, std::map<int, int64_t> example_sizes, size_t threads,
                             const std::string& dump_directory) {
   const size_t input_count = graph.inputs.size();
-  CompileOptions options{is_training, std::move(example_sizes), threads, dump_directory};
+  CompileOptions options{lowering, std::move(example_sizes), threads, dump_directory};
   const auto executable = std::make_shared<std::unique_ptr<Executable>>();
   run_interruptibly([=, graph = std::move(graph), options = std::move(options)](std::stop_token stop) mutable {
     options.stop = std::move(stop);
@@ -76,6 +78,16 @@ py::dict statistics_dict() {
   return py::dict("graphs"_a = all.graphs, "kernel_launches"_a = all.kernel_launches,
                   "kernels_compiled"_a = all.kernels_compiled, "extern_ops"_a = all.extern_ops,
                   "compile_seconds"_a = all.compile_seconds);
+}
+
+/// From each operator's full name to the heading of its family.
+std::map<std::string, std::string> lowered_operators() {
+  std::map<std::string, std::string> families;
+  for (const auto& [name, entry] : lowering_table().entries()) {
+    if (entry.kind != Table::Kind::copy) families[name] = entry.family;
+  }
+  for (const std::string& name : foreach_operators()) families[name] = "Lists of tensors";
+  return families;
 }
 
 /// Raises what eager raises, and passes PyTorch's warnings on to Python.
@@ -97,6 +109,12 @@ PYBIND11_MODULE(_bridge, module) {
   define_graph_builder(module);
   py::class_<CompiledGraph>(module, "CompiledGraph", py::dynamic_attr()).def("__call__", &call_from_python);
   py::class_<Targets, std::shared_ptr<Targets>>(module, "Targets").def(py::init<std::string>());
+  py::class_<LoweringOptions>(module, "LoweringOptions")
+      .def(py::init([](bool is_training, bool eager_rng, bool is_deterministic, const std::string& default_float) {
+        const bool float8_saturates = !c10::Float8_e4m3fn(std::numeric_limits<float>::max()).isnan();
+ return LoweringOptions{is_training, eager_rng, is_deterministic, dtype_named(default_float), float8_saturates};
+      }), py::kw_only(), py::arg("is_training"), py::arg("eager_rng"), py::arg("is_deterministic"), py::arg("default_float"));
+  module.def("lowered_operators", &lowered_operators);
   module.def("compile", &compile_graph);
   module.def("find_overlaps", &find_overlaps);
   module.def("statistics", &statistics_dict);

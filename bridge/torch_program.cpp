@@ -59,12 +59,15 @@ void run_on_pool(int64_t begin, int64_t end, int64_t grain, void (*body)(int64_t
 
 class TorchHost final : public Host {
  public:
-  TorchHost(const std::vector<BoundCall>& calls, std::vector<c10::IValue>& slots) : calls_(&calls), slots_(&slots) {}
+  TorchHost(const std::vector<BoundCall>& calls, std::vector<c10::IValue>& slots, int input_count) : calls_(&calls), slots_(&slots), input_count_(input_count) {}
 
   int64_t read(const instruction::Read& what) override {
     using Part = instruction::Read::Part;
     const c10::IValue& held = value(what.slot);
-    if (what.part == Part::integer) return held.toScalar().toLong();
+    if (what.part == Part::integer) {
+      const c10::Scalar number = held.isTensor() ? held.toTensor().item() : held.toScalar();
+      return held.isTensor() && number.isFloatingPoint() ? std::bit_cast<int64_t>(number.toDouble()) : number.toLong();
+    }
     return what.part == Part::size ? held.toTensor().size(what.dimension) : held.toTensor().stride(what.dimension);
   }
 
@@ -83,7 +86,7 @@ class TorchHost final : public Host {
                 to_torch(what.spec.device), " and got ", tensor.scalar_type(), " ", tensor.sizes(), " on ",
                 tensor.device(), ". If a custom operator made it, its fake kernel disagrees with its real one.");
     if (!lies_as(tensor, strides)) {
-      TORCH_CHECK(!what.is_written, "Ferrite expected to write to strides ", at::IntArrayRef(strides), " and got ",
+      TORCH_CHECK(!what.is_written || what.slot >= input_count_, "Ferrite expected to write to strides ", at::IntArrayRef(strides), " and got ",
                   tensor.strides());
       tensor = restrided(tensor, strides);
     }
@@ -177,6 +180,7 @@ class TorchHost final : public Host {
 
   const std::vector<BoundCall>* calls_;
   std::vector<c10::IValue>* slots_;
+  int input_count_;
   std::map<Slot, CpuArena> cpu_arenas_;
 };
 
@@ -190,9 +194,10 @@ std::vector<c10::IValue> TorchProgram::run(std::vector<c10::IValue> inputs) cons
   // The graph already holds autograd's work and autocast's casts.
   const c10::NoGradGuard no_grad;
   const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
+  const int input_count = length(inputs);
   std::vector<c10::IValue> slots = std::move(inputs);
   slots.resize(program.slot_count);
-  TorchHost host(calls_, slots);
+  TorchHost host(calls_, slots, input_count);
   executable_->run(host);
   return mapped(program.outputs, [&](Slot output) { return slots[output]; });
 }

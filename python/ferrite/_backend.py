@@ -14,9 +14,13 @@ from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.fx import GraphModule
 
 from ferrite._importer import Importer
+from ferrite._layouts import layout_kernels
 from ferrite._native import bridge
-from ferrite._options import check_settings
+from ferrite._options import Options, read_settings
 from ferrite._overlaps import guard_against_new_overlaps
+from ferrite._python_kernels import python_kernels
+from ferrite._resizing import resizing_kernels
+from ferrite._symbols import DTYPE_NAMES
 
 # PyTorch's CUDA wheels bring the NVRTC of their own major version.
 _TARGETS = bridge.Targets(f"libnvrtc.so.{(torch.version.cuda or '').partition('.')[0]}")
@@ -30,15 +34,17 @@ def ferrite(
     options: Mapping[str, object] | None = None,
     name: str | None = None,  # noqa: ARG001 - torch.compile's label, for profilers
 ) -> Callable[..., Any]:
-    check_settings(mode, options)
-    compiled = aot_autograd(
-        inference_compiler=functools.partial(_compile, "inference"),
-        fw_compiler=functools.partial(_compile, "forward"),
-        bw_compiler=functools.partial(_compile, "backward"),
+    chosen = read_settings(mode, options)
+    capture = aot_autograd(
+        inference_compiler=functools.partial(_compile, "inference", chosen),
+        fw_compiler=functools.partial(_compile, "forward", chosen),
+        bw_compiler=functools.partial(_compile, "backward", chosen),
         partition_fn=min_cut_rematerialization_partition,
         decompositions={},
         keep_inference_input_mutations=True,
-    )(graph, example_inputs)
+    )
+    with python_kernels({**resizing_kernels(), **layout_kernels()}):
+        compiled = capture(graph, example_inputs)
     return guard_against_new_overlaps(compiled, graph, example_inputs)
 
 
@@ -46,7 +52,7 @@ def ferrite(
 ferrite.reset = bridge.free_cached_memory  # type: ignore[attr-defined]
 
 
-def _compile(kind: str, graph: GraphModule, _example_inputs: Sequence[Any]) -> Any:
+def _compile(kind: str, options: Options, graph: GraphModule, _example_inputs: Sequence[Any]) -> Any:
     start = time.perf_counter()
     importer = Importer(graph)
     importer.run()
@@ -55,13 +61,22 @@ def _compile(kind: str, graph: GraphModule, _example_inputs: Sequence[Any]) -> A
         _TARGETS,
         importer.graph,
         importer.constants,
-        kind != "inference",
+        _lowering_options(kind, options),
         importer.symbols.examples,
         len(os.sched_getaffinity(0)),
         _new_dump_directory(kind),
     )
     compiled._boxed_call = True  # AOTAutograd then passes one list, which the call empties
     return compiled
+
+
+def _lowering_options(kind: str, options: Options) -> Any:
+    return bridge.LoweringOptions(
+        is_training=kind != "inference",
+        eager_rng=options.eager_rng,
+        is_deterministic=torch.are_deterministic_algorithms_enabled(),
+        default_float=DTYPE_NAMES[torch.get_default_dtype()],
+    )
 
 
 def _new_dump_directory(kind: str) -> str:

@@ -5,6 +5,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch._higher_order_ops.auto_functionalize import auto_functionalized_v2, auto_functionalized_v2_dense
+from torch._ops import OpOverload
+from torch._prims_common import clone_preserve_strides
 from torch.fx import GraphModule, Node
 from torch.fx.node import map_arg
 from torch.utils import _pytree as pytree
@@ -14,6 +17,9 @@ from ferrite._operators import Operator, Parameter, describe, user_location
 from ferrite._symbols import Symbols, is_symbolic_integer
 
 _INT64 = range(-(2**63), 2**63)
+_COPY_WHOLE_STORAGE = {
+    getattr(torch.ops.aten, name).default for name in ("copy", "slice_scatter", "select_scatter", "diagonal_scatter")
+}
 
 
 class _NeedsPythonError(Exception):
@@ -30,6 +36,7 @@ class Importer:
         self._module = module
         self._values: dict[Node, Any] = {}  # an Operand, or a sequence of them for several results
         self._objects: set[Node] = set()  # whose value is a Python object
+        self._reaches_storage = any("as_strided" in str(node.target) for node in module.graph.nodes)
 
     def run(self, unused_inputs: int = 0) -> None:
         """`unused_inputs` more inputs come before the constants."""
@@ -61,6 +68,8 @@ class Importer:
             self._values[node] = self._values[node.args[0]][node.args[1]]  # type: ignore[index]
         elif node.target is torch.ops.higher_order.cond:
             self._import_cond(node)
+        elif node.target is auto_functionalized_v2 and isinstance(node.args[0], OpOverload) and node.kwargs["_all_bases"]:
+            self._import_mutating_call(node)
         elif callable(node.target):
             self._import_call(node, node.target)
         elif node.op != "placeholder":
@@ -83,8 +92,9 @@ class Importer:
         known = self.symbols.count
         types = [self.symbols.type_of(result) for result in results]
         effect = op.effect
-        # Lowering would lose the pinning.
-        if effect != bridge.Effect.MUTATING and (self.symbols.count > known or node.kwargs.get("pin_memory")):
+        # Lowering would lose the pinning, and the elements around a patch's result, which `as_strided` can reach.
+        needs_pytorchs_memory = node.kwargs.get("pin_memory") or (self._reaches_storage and node.target in _COPY_WHOLE_STORAGE)
+        if effect != bridge.Effect.MUTATING and (self.symbols.count > known or needs_pytorchs_memory):
             effect = bridge.Effect.ORDERED
         operands: list[Any] = self.graph.add_call(
             op.name, arguments, types, effect, op.may_alias, _location(node), regions
@@ -142,19 +152,43 @@ class Importer:
         return list(held) if isinstance(held, tuple) else held
 
     def _import_python_call(self, node: Node, target: Callable[..., Any], op: Operator) -> None:
-        leaves, structure = pytree.tree_flatten(map_arg((node.args, node.kwargs), self._values.__getitem__))
+        args, kwargs = map_arg((node.args, node.kwargs), self._values.__getitem__)
+        results = [node.meta.get("val")]
+        self._define(node, *self._call_python(node, op, lambda a, k: [target(*a, **k)], (args, kwargs), results))
+
+    def _call_python(
+        self, node: Node, op: Operator, function: Callable[..., Any], given: Sequence[Any], results: list[Any]
+    ) -> list[Any]:
+        """Adds a call of `function`, which returns one value for each of `results`. Operands may nest in `given`."""
+        leaves, structure = pytree.tree_flatten(given)
         positions = [k for k, leaf in enumerate(leaves) if isinstance(leaf, bridge.Operand)]
 
-        def call(values: list[object]) -> list[object]:
+        def call(values: list[object]) -> Any:
             filled = list(leaves)
             for position, value in zip(positions, values, strict=True):
                 filled[position] = value
-            args, kwargs = pytree.tree_unflatten(filled, structure)
-            return [target(*args, **kwargs)]
+            return function(*pytree.tree_unflatten(filled, structure))
 
         arguments = [self._constant(call), *(leaves[k] for k in positions)]
-        in_python = Operator(f"python:{op.name}", op.effect, op.may_alias)
-        self._define(node, *self._add_call(node, in_python, arguments, [node.meta.get("val")]))
+        return self._add_call(node, Operator(f"python:{op.name}", op.effect, op.may_alias), arguments, results)
+
+    def _import_mutating_call(self, node: Node) -> None:
+        """Splits a custom operator's functional form into copies and the call, so that the core can drop the copies."""
+        (target,), kwargs = map_arg((node.args, node.kwargs), self._values.__getitem__)  # type: ignore[misc]
+        values, count = node.meta["val"], len(kwargs["_all_bases"])
+        copy = Operator("copy_to_change", bridge.Effect.NONE, may_alias=False)
+        bases = [
+            self._call_python(node, copy, lambda x: [clone_preserve_strides(x)], [base], [value])[0]
+            for base, value in zip(kwargs["_all_bases"], values[-count:], strict=True)
+        ]
+        results = self._call_python(
+            node,
+            Operator(str(target), bridge.Effect.MUTATING, may_alias=False),
+            lambda given: auto_functionalized_v2_dense(target, (), **given),
+            [{**kwargs, "_all_bases": bases}],
+            list(values[:-count]),
+        )
+        self._values[node] = [*results, *bases]
 
     def _import_cond(self, node: Node) -> None:
         predicate, *branches, operands = pytree.tree_map(lambda x: x, node.args)

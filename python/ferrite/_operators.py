@@ -52,7 +52,8 @@ def _describe_overload(op: OpOverload) -> Operator:
     else:
         effect = bridge.Effect.RANDOM if torch.Tag.nondeterministic_seeded in op.tags else bridge.Effect.NONE
     # The "unsafe" views hide their aliasing from the schema.
-    may_alias = not is_builtin or "unsafe_" in schema.name or any(r.alias_info is not None for r in schema.returns)
+    is_unsafe_view = "unsafe_" in schema.name and "index" not in schema.name
+    may_alias = not is_builtin or is_unsafe_view or any(r.alias_info is not None for r in schema.returns)
     parameters = tuple(
         Parameter(p.name, p.default_value, (p.N or 1) if "List[int]" in str(p.type) else None)  # type: ignore[attr-defined]
         for p in schema.arguments

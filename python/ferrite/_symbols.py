@@ -10,7 +10,7 @@ from torch.fx.experimental.sym_node import SymNode
 
 from ferrite._native import bridge
 
-_DTYPES = {
+DTYPE_NAMES = {
     torch.bool: "bool",
     torch.uint8: "u8",
     torch.uint16: "u16",
@@ -24,6 +24,8 @@ _DTYPES = {
     torch.bfloat16: "bf16",
     torch.float32: "f32",
     torch.float64: "f64",
+    torch.float8_e4m3fn: "f8e4m3",
+    torch.float8_e5m2: "f8e5m2",
 }
 
 # By class name, which sympy's functions and PyTorch's replacements for them share.
@@ -85,7 +87,7 @@ class Symbols:
             for numbers in (value.shape, value.stride())
         )
         cuda_index = -1 if device.type == "cpu" else device.index
-        return bridge.Type.tensor(_DTYPES.get(value.dtype, "other"), cuda_index, sizes, strides)
+        return bridge.Type.tensor(DTYPE_NAMES.get(value.dtype, "other"), cuda_index, sizes, strides)
 
     def _declare(self, value: torch.SymInt, *, is_size: bool) -> Any:
         found = self.find(value)

@@ -23,16 +23,16 @@ int BodyBuilder::add(Statement statement) {
   return entry->second;
 }
 
-int BodyBuilder::number(DType dtype, const Argument& value) {
+int BodyBuilder::number(DType dtype, const Argument& value, const std::string& role) {
   const auto* real = value.get<double>();
   const Expr bits = real != nullptr ? Expr(std::bit_cast<int64_t>(*real)) : std::get<Expr>(value.value);
-  if (real != nullptr && (bits == 0 || std::abs(*real) == 1 || std::isinf(*real))) {
+  if (role.empty() && real != nullptr && (bits == 0 || std::abs(*real) == 1 || std::isinf(*real))) {
     return add({.kind = Kind::constant, .dtype = dtype, .literal = *real});
   }
-  if (real == nullptr && (dtype != DType::i64 || bits == 0 || bits == 1)) {
+  if (role.empty() && real == nullptr && (dtype != DType::i64 || bits == 0 || bits == 1)) {
     return add({.kind = Kind::constant, .dtype = dtype, .literal = bits.constant()});
   }
-  const auto [entry, is_new] = arguments_.try_emplace({dtype, bits}, length(call_->scalars));
+  const auto [entry, is_new] = arguments_.try_emplace({dtype, bits, role}, length(call_->scalars));
   if (is_new) {
     call_->scalars.push_back(value);
     call_->kernel.arguments.push_back(dtype);
@@ -51,10 +51,10 @@ int BodyBuilder::buffer_slot(Value buffer, DType dtype, bool is_written) {
   return slot;
 }
 
-Expr BodyBuilder::bind(int value, const Expr& limit, std::optional<int> mask) {
+Expr BodyBuilder::bind(int value, const Expr& limit, std::optional<int> mask, const std::string& complaint) {
   const int next = length(call_->kernel.axes()) + length(bound_);
   const int id = bound_.try_emplace({value, limit, mask}, next).first->second;
-  add({.kind = Kind::bind, .dtype = DType::i64, .operands = {value}, .exprs = {limit}, .slot = id, .mask = mask});
+  add({.kind = Kind::bind, .dtype = DType::i64, .operands = {value}, .exprs = {limit}, .slot = id, .mask = mask, .complaint = complaint});
   return Expr::index(id, limit);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <set>
+#include <utility>
 
 #include "support/ranges.h"
 #include "symbolic/division.h"
@@ -13,7 +14,8 @@ namespace {
 using Kind = Statement::Kind;
 using Replacement = std::function<Expr(const Atom&)>;
 
-constexpr int64_t kAddressAlignment = 64;
+/// The alignment that makes a difference to a GPU kernel. To a CPU kernel none does.
+constexpr int kVectorBytes = 16;
 
 void replace_symbols(Kernel& kernel, const Replacement& replacement) {
   for (Statement& statement : kernel.body) {
@@ -53,7 +55,7 @@ std::set<Atom> varying_divisions(const Kernel& kernel) {
 }
 
 bool split_one_axis(Kernel& kernel) {
-  const Shape axes = kernel.axes();
+  const Shape axes = kernel.is_ordered() ? kernel.outer : kernel.axes();
   const std::set<Atom> divisions = varying_divisions(kernel);
   for (const Atom& division : divisions) {
     for (int axis = 0; axis < length(axes); ++axis) {
@@ -72,14 +74,14 @@ bool split_one_axis(Kernel& kernel) {
 
 bool is_access(const Statement& statement) { return statement.kind == Kind::load || statement.kind == Kind::store; }
 
-void move_offsets_into_addresses(KernelCall& call) {
+void move_offsets_into_addresses(KernelCall& call, Device device) {
   std::vector<int64_t> least(call.buffers.size(), std::numeric_limits<int64_t>::max());
   for (const Statement& statement : call.kernel.body) {
     if (is_access(statement)) least[statement.slot] = std::min(least[statement.slot], statement.exprs[0].constant());
   }
   for (Statement& statement : call.kernel.body) {
     if (!is_access(statement)) continue;
-    const int64_t unit = kAddressAlignment / byte_size(statement.dtype);
+    const int64_t unit = device.kind == DeviceKind::cpu ? 1 : kVectorBytes / byte_size(statement.dtype);
     const int64_t moved = std::max<int64_t>(0, least[statement.slot]) / unit * unit;
     call.buffers[statement.slot].offset = moved;
     statement.exprs[0] = statement.exprs[0] - moved;
@@ -103,12 +105,23 @@ void renumber_symbols(KernelCall& call) {
 
 }  // namespace
 
-void canonicalize(KernelCall& call) {
+void canonicalize(KernelCall& call, Device device) {
   if (call.kernel.outer[0] == 1) call.kernel = with_axis_replaced(std::move(call.kernel), 0, {});
   while (split_one_axis(call.kernel)) {
   }
-  move_offsets_into_addresses(call);
+  move_offsets_into_addresses(call, device);
   renumber_symbols(call);
+}
+
+std::optional<KernelCall> for_any_length(KernelCall call) {
+  Kernel& kernel = call.kernel;
+  if (kernel.outer.size() != 1 || !kernel.inner.empty() || !kernel.outer[0].is_constant() || !varying_divisions(kernel).empty()) {
+    return std::nullopt;
+  }
+  const Expr count = Expr::size(kernel.size_count++);
+  call.sizes.push_back(std::exchange(kernel.outer[0], count));
+  replace_symbols(kernel, [&](const Atom& atom) { return atom.is_index() && atom.id == 0 ? Expr::index(0, count) : Expr(atom); });
+  return call;
 }
 
 }  // namespace ferrite

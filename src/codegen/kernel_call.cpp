@@ -53,6 +53,7 @@ class Generator {
                                : stage.store.offset.value_or(0);
     return {.kind = Kind::store,
             .dtype = graph_->types[stored].dtype,
+            .op = node.function,
             .operands = {value},
             .exprs = {offset},
             .slot = stage.store.buffer};
@@ -78,7 +79,7 @@ class Generator {
     switch (node.op) {
       case Op::constant:
         body_.set_source(node);
-        return body_.number(dtype, node.arguments[0]);
+        return body_.number(dtype, node.arguments[0], node.name);
       case Op::iota:
         return add(node, {.kind = Kind::index, .dtype = dtype, .exprs = substitute(node.exprs, index)});
       case Op::random: {
@@ -90,10 +91,10 @@ class Generator {
                           .exprs = substitute(node.exprs, index)});
       }
       case Op::map:
-      case Op::reduce: {
-        auto operands = mapped(node.operands, [&](Value operand) { return element(operand, index, mask); });
-        return add(node, {node.op == Op::map ? Kind::map : Kind::reduce, dtype, node.function, std::move(operands)});
-      }
+        return map(node, index, mask);
+      case Op::reduce:
+      case Op::scan:
+        return add(node, {node.op == Op::scan ? Kind::scan : Kind::reduce, dtype, node.function, {element(node.operands[0], index, mask)}});
       case Op::reindex:
       case Op::gather:
         return element(node.operands[0], coordinates(node, index, mask), mask);
@@ -106,13 +107,25 @@ class Generator {
     }
   }
 
+  int map(const Node& node, const Index& index, Mask mask) {
+    const DType dtype = graph_->types[node.result()].dtype;
+    const auto operand = [&](int k) {
+      // Division by a known integer is a multiplication.
+      const Node* constant = graph_->producer(node.operands[k], Op::constant);
+      const Expr* divisor = k == 1 && node.function == ScalarOp::div && constant != nullptr ? constant->arguments[0].get<Expr>() : nullptr;
+      if (divisor == nullptr || !divisor->is_constant()) return element(node.operands[k], index, mask);
+      return add(node, {.kind = Kind::constant, .dtype = dtype, .literal = divisor->constant()});
+    };
+    return add(node, {Kind::map, dtype, node.function, mapped(sequence(0, length(node.operands)), operand)});
+  }
+
   Index coordinates(const Node& node, const Index& index, Mask mask) {
     const Indexing indexing = indexing_of(*graph_, node);
     Index extended = index;
     for (int k = 0; k < length(indexing.indices); ++k) {
       const int value = element(indexing.indices[k], index, mask);
       body_.set_source(node);
-      extended.push_back(body_.bind(value, indexing.limits[k], mask));
+      extended.push_back(body_.bind(value, indexing.limits[k], mask, node.name));
     }
     return substitute(indexing.coordinates, extended);
   }
@@ -156,7 +169,7 @@ KernelCall generate_kernel(const Graph& graph, const Group& group) {
   KernelCall call{.kernel = {.outer = {group.rows}}};
   if (group.columns) call.kernel.inner = {*group.columns};
   Generator(graph, call).run(group);
-  canonicalize(call);
+  canonicalize(call, group.device);
   return call;
 }
 

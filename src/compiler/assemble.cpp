@@ -140,7 +140,11 @@ class Assembler {
     const auto& [call, which] = plan_->launches.at(step);
     const DistinctKernel& kernel = (*kernels_)[which];
     for (Value buffer : values_made(*graph_, plan_->schedule[step])) allocate(buffer);
-    does::Launch launch{.buffer_count = length(call.buffers), .origin = origin_of(*graph_, group, call.kernel)};
+    const Node& last = graph_->nodes[group.stages.back().node];
+    does::Launch launch{.buffer_count = length(call.buffers), .origin = last.source ? to_string(*last.source) : ""};
+    for (const Statement& statement : call.kernel.body) {
+      if (statement.kind == Statement::Kind::bind) launch.checks.push_back({statement.complaint, statement.source});
+    }
     for (const BufferArgument& buffer : call.buffers)
       launch.arguments.push_back(address_of(buffer.buffer, buffer.offset));
     for (const Expr& size : call.sizes) launch.arguments.push_back(number_(size));
@@ -154,18 +158,12 @@ class Assembler {
                                  kernel.first_recipe + length(launch.variants), at_launch(variant.tasks),
                                  at_launch(variant.group)});
     }
-    emit(std::move(launch));
-  }
-
-  /// The ops that check indices, if there are any: a launch fails for little else.
-  static std::string origin_of(const Graph& graph, const Group& group, const Kernel& kernel) {
-    std::vector<std::string> checks;
-    for (const Statement& statement : kernel.body) {
-      if (statement.kind == Statement::Kind::bind && !contains(checks, statement.source))
-        checks.push_back(statement.source);
+    if (kernel.launches == Launches::single) {
+      emit(std::move(launch));
+      return;
     }
-    const Node& last = graph.nodes[group.stages.back().node];
-    return checks.empty() && last.source ? to_string(*last.source) : join(checks, "\n  or ");
+    batch_.launches.push_back(std::move(launch));
+    if (!group.is_batched_with_next) emit(std::exchange(batch_, {}));
   }
 
   void perform(int at) {
@@ -182,7 +180,9 @@ class Assembler {
     std::vector<Slot> views;
     std::vector<Slot> operands = mapped(node.operands, [&](Value operand) { return slot_holding(operand, views); });
     std::vector<Slot> results = mapped(node.results, [&](Value result) { return define(result); });
-    if (node.op == Op::cond) {
+    if (node.op == Op::fetch) {
+      emit(does::Copy{results[0], operands[0]});
+    } else if (node.op == Op::cond) {
       branch(plan_->regions.at(at), operands, results);
     } else {
       program_->callees.push_back(
@@ -246,6 +246,7 @@ class Assembler {
   std::vector<std::optional<Number>> addresses_;
   std::vector<bool> is_written_;
   std::map<Device, does::AllocateArena> arenas_;
+  does::Batch batch_;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "codegen/batch.h"
 #include "compiler/assemble.h"
 #include "compiler/kernel_dump.h"
 #include "compiler/stages.h"
@@ -12,7 +13,7 @@
 #include "graph/verify.h"
 #include "kernel/text.h"
 #include "kernel/verify.h"
-#include "lowering/in_place.h"
+
 #include "lowering/lower.h"
 #include "passes/common_subexpressions.h"
 #include "passes/dead_code.h"
@@ -34,7 +35,7 @@ void count(const Program& program) {
   update_statistics([&](Statistics& all) {
     ++all.graphs;
     for (const Instruction& step : program.instructions) {
-      if (std::holds_alternative<instruction::Launch>(step)) ++all.kernel_launches;
+      if (std::holds_alternative<instruction::Launch>(step) || std::holds_alternative<instruction::Batch>(step)) ++all.kernel_launches;
       if (const auto* matmul = std::get_if<instruction::Matmul>(&step)) {
         const char* plain = matmul->result.spec.sizes.size() == 2 ? "aten::mm.default" : "aten::bmm.default";
         ++all.extern_ops[matmul->addend ? "aten::addmm.default" : plain];
@@ -79,7 +80,7 @@ class Pipeline {
     };
     rewrite("import", [&] { return std::move(graph); });
     rewrite("lower", [&] {
-      return eliminate_dead_code(lower(update_inputs_in_place(std::move(graph)), options_->is_training));
+      return eliminate_dead_code(lower(graph, options_->lowering));
     });
     rewrite("simplify", [&] { return cleaned(graph); });
     rewrite("split", [&] { return cleaned(split_reductions(graph, costs)); });
@@ -87,9 +88,9 @@ class Pipeline {
 
     Plan plan{.graph = std::move(graph)};
     stages_.run("fuse", [&] { plan.schedule = fuse(plan.graph); });
+    stages_.run("codegen", [&] { generate_kernels(plan); });
     stages_.dump_stage("fuse", [&] { return describe(plan.graph, plan.schedule); });
     stages_.run("plan_memory", [&] { plan.memory = plan_memory(plan.graph, plan.schedule); });
-    stages_.run("codegen", [&] { generate_kernels(plan); });
     for (int at = 0; at < length(plan.graph.nodes); ++at) {
       for (const Graph& region : plan.graph.nodes[at].regions) plan.regions[at].push_back(this->plan(region));
     }
@@ -97,20 +98,25 @@ class Pipeline {
   }
 
   void generate_kernels(Plan& plan) {
+    const auto origin_of = [&](const Group& group) { return &plan.graph.nodes[group.stages.back().node]; };
+    auto calls = mapped(plan.schedule, [&](const Step& step) -> std::optional<KernelCall> {
+      const auto* group = std::get_if<Group>(&step);
+      if (group == nullptr) return std::nullopt;
+      return blaming(*origin_of(*group), [&] { return generate_kernel(plan.graph, *group); });
+    });
+    batch_launches(plan.graph, plan.schedule, calls);
     for (int step = 0; step < length(plan.schedule); ++step) {
-      const auto* group = std::get_if<Group>(&plan.schedule[step]);
-      if (group == nullptr) continue;
-      const Node& origin = plan.graph.nodes[group->stages.back().node];
-      blaming(origin, [&] {
-        KernelCall call = generate_kernel(plan.graph, *group);
-        const auto [entry, is_new] =
-            kernel_numbers_.try_emplace({group->device, to_string(call.kernel)}, length(kernels_));
-        if (is_new) {
-          verify(call.kernel);
-          kernels_.push_back({group->device, call.kernel, {}, &origin, call.sizes});
-        }
-        plan.launches.emplace(step, PlannedLaunch{std::move(call), entry->second});
-      });
+      std::optional<KernelCall>& call = calls[step];
+      if (!call) continue;
+      const auto& group = std::get<Group>(plan.schedule[step]);
+      const bool is_batched = group.is_batched_with_next || (step > 0 && is_batched_with_next(plan.schedule[step - 1]));
+      const Launches launches = is_batched ? Launches::batched : Launches::single;
+      const auto [entry, is_new] = kernel_numbers_.try_emplace({group.device, launches, to_string(call->kernel)}, length(kernels_));
+      if (is_new) {
+        blaming(*origin_of(group), [&] { verify(call->kernel); });
+        kernels_.push_back({group.device, call->kernel, launches, {}, origin_of(group), call->sizes});
+      }
+      plan.launches.emplace(step, PlannedLaunch{std::move(*call), entry->second});
     }
   }
 
@@ -126,7 +132,7 @@ class Pipeline {
   }
 
   void schedule_kernels() {
-    for_each_kernel([&](DistinctKernel& kernel) { kernel.variants = backend(kernel).schedule(kernel.kernel); });
+    for_each_kernel([&](DistinctKernel& kernel) { kernel.variants = backend(kernel).schedule(kernel.kernel, kernel.launches); });
     int recipes = 0;
     for (DistinctKernel& kernel : kernels_)
       kernel.first_recipe = std::exchange(recipes, recipes + length(kernel.variants));
@@ -134,9 +140,10 @@ class Pipeline {
 
   [[nodiscard]] int likely_variant(const DistinctKernel& kernel) const {
     const auto example = [&](const Atom& size) {
-      const Expr& symbol = kernel.sizes.at(size.id);
-      const auto found = options_->example_sizes.find(symbol.as_atom()->id);
-      return found != options_->example_sizes.end() ? found->second : estimate(symbol);
+      return evaluate(kernel.sizes.at(size.id), [&](const Atom& symbol) {
+        const auto found = options_->example_sizes.find(symbol.id);
+        return found != options_->example_sizes.end() ? found->second : estimate(Expr(symbol));
+      });
     };
     const auto serves = [&](const KernelVariant& variant) {
       return std::ranges::all_of(variant.conditions,
@@ -150,7 +157,7 @@ class Pipeline {
   const CompileOptions* options_;
   Stages stages_;
   std::vector<DistinctKernel> kernels_;
-  std::map<std::pair<Device, std::string>, int> kernel_numbers_;
+  std::map<std::tuple<Device, Launches, std::string>, int> kernel_numbers_;
 };
 
 }  // namespace

@@ -7,12 +7,13 @@
 
 #include "compiler/targets.h"
 #include "graph/graph.h"
+#include "lowering/options.h"
 #include "runtime/executable.h"
 
 namespace ferrite {
 
 struct CompileOptions {
-  bool is_training = false;
+  LoweringOptions lowering;
   /// Values of the graph's symbols. They choose which kernel variants are built ahead, and change no result.
   std::map<int, int64_t> example_sizes;
   size_t threads = 1;

@@ -69,6 +69,12 @@ class Planner {
         if (node != nullptr && graph.nodes[*node].op != Op::matmul) is_seen_outside_[value] = true;
       }
     }
+    // The launches of a batch all run at its end.
+    std::vector<int> runs_at = sequence(0, length(schedule));
+    for (int step = length(schedule) - 2; step >= 0; --step) {
+      if (is_batched_with_next(schedule[step])) runs_at[step] = runs_at[step + 1];
+    }
+    for (int& step : last_use_) step = step < 0 ? step : runs_at[step];
     for (Value output : graph.outputs) {
       const Value held = holder_of(graph, output);
       last_use_[held] = kReturned;

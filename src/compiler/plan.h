@@ -12,6 +12,7 @@ namespace ferrite {
 struct DistinctKernel {
   Device device;
   Kernel kernel;
+  Launches launches;
   std::vector<KernelVariant> variants;
   const Node* origin;  // of its first launch
   std::vector<Expr> sizes;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cpu/notation.h"
+#include "cpu/operations.h"
 
 namespace ferrite::cpu {
 namespace {
@@ -106,6 +107,21 @@ void store_lanes(Pointer buffer, const LaneOffsets& offsets, Value value, std::o
       builder.store(element, builder.load(builder.offset(values, lane)));
     });
   }
+}
+
+void accumulate_lanes(ScalarOp op, Pointer buffer, const LaneOffsets& offsets, Value value, std::optional<Value> mask) {
+  Builder& builder = *value.builder;
+  const auto combined = [&](Value old, Value added) { return compute(op, {old, added}, value.dtype); };
+  if (value.is_uniform() || offsets.stride == 1) {
+    store_lanes(buffer, offsets, combined(load_lanes(buffer, offsets, mask), value), mask);
+    return;
+  }
+  const Pointer values = spill(value);
+  for_each_lane(builder.offset(buffer, offsets.base), offsets,
+                mask.value_or(broadcast(builder.constant(1, DType::boolean), value.lanes)),
+                builder.stack_array(value.dtype, 1), [&](Value lane, Pointer element) {
+                  builder.store(element, combined(builder.load(element), builder.load(builder.offset(values, lane))));
+                });
 }
 
 }  // namespace ferrite::cpu

@@ -13,4 +13,7 @@ Value load_lanes(Pointer buffer, const LaneOffsets& offsets, std::optional<Value
 /// Of lanes with the same offset, the last one wins.
 void store_lanes(Pointer buffer, const LaneOffsets& offsets, Value value, std::optional<Value> mask);
 
+/// Combines each lane by `op` with its element in memory. Lanes with the same offset take turns in order.
+void accumulate_lanes(ScalarOp op, Pointer buffer, const LaneOffsets& offsets, Value value, std::optional<Value> mask);
+
 }  // namespace ferrite::cpu

@@ -98,6 +98,10 @@ llvm::Value* integer_operation(IrBuilder& ir, ScalarOp op, std::span<llvm::Value
       return ir.CreateOr(in[0], in[1]);
     case ScalarOp::bit_xor:
       return ir.CreateXor(in[0], in[1]);
+    case ScalarOp::shift_left:
+      return ir.CreateShl(in[0], in[1]);
+    case ScalarOp::shift_right:
+      return is_signed ? ir.CreateAShr(in[0], in[1]) : ir.CreateLShr(in[0], in[1]);
     case ScalarOp::eq:
       return ir.CreateICmpEQ(in[0], in[1]);
     case ScalarOp::ne:

@@ -14,11 +14,6 @@ class CpuBackend final : public Backend {
  public:
   explicit CpuBackend(const cpu::Processor& processor) : processor_(processor), generator_(processor) {}
 
-  [[nodiscard]] std::vector<KernelVariant> schedule(const Kernel& kernel) const override {
-    const cpu::Plan plan = cpu::make_plan(kernel, processor_);
-    return {{.recipe = heading() + to_string(kernel), .tasks = plan.tasks, .group = plan.group}};
-  }
-
   [[nodiscard]] std::string build(const std::string& recipe) const override {
     const CpuCodeHeader header{.instruction_set = processor_.set};
     return std::string(reinterpret_cast<const char*>(&header), sizeof header) +
@@ -32,6 +27,12 @@ class CpuBackend final : public Backend {
   }
 
  private:
+  // The runtime calls the code for each range of tasks anyway, so the same serves a batch.
+  [[nodiscard]] std::vector<KernelVariant> list_variants(const Kernel& kernel, Launches /*launches*/) const override {
+    const cpu::Plan plan = cpu::make_plan(kernel, processor_);
+    return {{.recipe = heading() + to_string(kernel), .tasks = plan.tasks, .group = plan.group}};
+  }
+
   [[nodiscard]] std::string heading() const { return to_string(processor_.set) + "\n"; }
 
   [[nodiscard]] std::string generate(std::string_view recipe, cpu::Output output) const {

@@ -48,6 +48,11 @@ Value compute(ScalarOp op, std::vector<Value> operands, DType result) {
   switch (op) {
     case ScalarOp::cast:
       return cast(a, result);
+    case ScalarOp::bitcast:
+      return reinterpret(a, result);
+    case ScalarOp::shift_left:
+    case ScalarOp::shift_right:
+      return apply(op, a, b & ((8 * byte_size(result)) - 1));
     case ScalarOp::recip:
       return like(a, 1.0) / a;
     case ScalarOp::rsqrt:
@@ -67,6 +72,15 @@ Value fold_lanes(ScalarOp op, Value value, int lanes) {
   while (value.lanes > lanes) {
     const int half = value.lanes / 2;
     value = compute(op, {slice(value, 0, half), slice(value, half, half)}, value.dtype);
+  }
+  return value;
+}
+
+Value scan_lanes(ScalarOp op, Value value, Value identity) {
+  for (int distance = 1; distance < value.lanes; distance *= 2) {
+    const Value earlier = shuffle(value, broadcast(identity, value.lanes), value.lanes,
+                                  [&](int lane) { return lane < distance ? value.lanes + lane : lane - distance; });
+    value = compute(op, {earlier, value}, value.dtype);
   }
   return value;
 }

@@ -116,6 +116,8 @@ class Planner {
     if (cost > kLongBody) return cost > 2 * kLongBody ? 1 : 2;
     // Wide masks are packed and unpacked where there are no mask registers.
     if (has(Kind::in_range)) return 2;
+    // A scan's shuffles would cross between registers.
+    if (has(Kind::scan)) return is_outer(axis) ? 4 : 1;
     // Going down columns, memory is the faster the more of each row is read at once.
     if (is_outer(axis) && has(Kind::reduce)) return cost <= kShortBody ? 8 : 4;
     // A symbolic row may well be short. A symbolic axis that is alone is all the work there is.
@@ -155,7 +157,7 @@ class Planner {
     for (int at = 0; at < length(kernel_->body); ++at) {
       const Statement& access = kernel_->body[at];
       // Masks and bound indices are the uses that are not operands.
-      if (!is_access(access) || plan_.dependences[at].uses.size() > access.operands.size()) continue;
+      if (!is_access(access) || access.accumulates() || plan_.dependences[at].uses.size() > access.operands.size()) continue;
       if (estimate(stride_along(access.exprs[0], columns).value_or(0)) < kTransposeBlock) continue;
       for (const int axis : outer) {
         if (fills_a_block(axis) && stride_along(access.exprs[0], axis) == 1) contiguous_along[axis].push_back(at);

@@ -23,6 +23,10 @@ std::vector<Value> load_sizes(Builder& builder, const Kernel& kernel) {
                 [&](int size) { return builder.load(launch_word(builder, length(kernel.buffers) + size)); });
 }
 
+Value identity(Builder& builder, const Statement& scan) {
+  return builder.constant(identity_of(scan.op, scan.dtype), scan.dtype);
+}
+
 }  // namespace
 
 Point::Point(Builder& builder, const Kernel& kernel, std::span<const Dependence> dependences)
@@ -52,7 +56,7 @@ void Point::run(std::span<const int> statements) {
     const Statement& statement = kernel_->body[at];
     if (values_[at] || statement.kind == Kind::reduce) continue;
     for (const Expr& expr : statement.exprs) indices_.hoist_divisions(expr);
-    if ((dependences_[at].axes & ~known_axes_) == 0) values_[at] = emit(statement);
+    if ((dependences_[at].axes & ~known_axes_) == 0) values_[at] = emit(at);
   }
 }
 
@@ -64,13 +68,23 @@ Value Point::value(int statement) const {
 
 void Point::define(int statement, Value value) { values_[statement] = value; }
 
+void Point::start_scan(int statement) {
+  const bool varies = vector_axis_ >= 0 && dependences_[statement].varies_along(vector_axis_);
+  carries_.emplace(statement, builder_->variable(broadcast(identity(*builder_, kernel_->body[statement]), varies ? step_.lanes : 1)));
+}
+
 Value Point::read(const Statement& access) const {
   const LaneOffsets offsets = indices_.per_lane(access.exprs[0]);
   return load_lanes(buffers_[access.slot], offsets, mask_of(access, !offsets.deltas.is_uniform()));
 }
 
 void Point::write(const Statement& access, Value value) const {
-  store_lanes(buffers_[access.slot], indices_.per_lane(access.exprs[0]), value, step_.active);
+  const LaneOffsets offsets = indices_.per_lane(access.exprs[0]);
+  if (access.accumulates()) {
+    accumulate_lanes(access.op, buffers_[access.slot], offsets, broadcast(value, step_.lanes), step_.active);
+  } else {
+    store_lanes(buffers_[access.slot], offsets, value, step_.active);
+  }
 }
 
 Pointer Point::address(const Statement& access) const {
@@ -84,7 +98,8 @@ std::optional<Value> Point::mask_of(const Statement& statement, bool varies) con
   return step_.active && (varies || !mask.is_uniform()) ? mask & *step_.active : mask;
 }
 
-Value Point::emit(const Statement& statement) {
+Value Point::emit(int at) {
+  const Statement& statement = kernel_->body[at];
   switch (statement.kind) {
     case Kind::constant:
       return builder_->constant(statement.literal, statement.dtype);
@@ -106,7 +121,9 @@ Value Point::emit(const Statement& statement) {
     case Kind::load:
       return read(statement);
     case Kind::map:
-      return compute(statement.op, mapped(statement.operands, [&](int at) { return value(at); }), statement.dtype);
+      return compute(statement.op, mapped(statement.operands, [&](int used) { return value(used); }), statement.dtype);
+    case Kind::scan:
+      return scan(at);
     case Kind::random:
       return random(statement);
     case Kind::bind:
@@ -118,6 +135,22 @@ Value Point::emit(const Statement& statement) {
       break;
   }
   return {};
+}
+
+/// Lanes that are not active come last, so no active one depends on them.
+Value Point::scan(int at) const {
+  const Statement& statement = kernel_->body[at];
+  const Variable& carry = carries_.at(at);
+  const auto after_carry = [&](Value part) { return compute(statement.op, {carry.get(), part}, statement.dtype); };
+  const Value element = value(statement.operands[0]);
+  if (vector_axis_ < length(kernel_->outer)) {
+    carry.set(after_carry(element));
+    return carry.get();
+  }
+  const Value own = scan_lanes(statement.op, broadcast(element, step_.lanes), identity(*builder_, statement));
+  const Value result = after_carry(own);
+  carry.set(after_carry(slice(own, own.lanes - 1, 1)));
+  return result;
 }
 
 /// Leaves the function at a bad index, so that nothing after it needs to clamp.
@@ -133,6 +166,7 @@ Value Point::bind(const Statement& statement) {
     const Pointer fault = builder_->parameters().fault;
     builder_->store(fault, fold_lanes(ScalarOp::max, reinterpret(index, DType::u64)));
     builder_->store(builder_->offset(fault, builder_->constant(1)), limit);
+    builder_->store(builder_->offset(fault, builder_->constant(2)), builder_->constant(statement.slot - length(kernel_->axes())));
     builder_->return_failure();
   });
   indices_.set(statement.slot, index);
@@ -147,7 +181,7 @@ Value Point::random(const Statement& statement) const {
     const Expr start_of_axis = position - Expr::index(vector_axis_, kernel_->axes()[vector_axis_]);
     starts_block = std::gcd(known_factor(start_of_axis), step_.alignment) % 4 == 0;
   }
-  return random_uniform(value(statement.operands[0]), value(statement.operands[1]), positions, starts_block);
+  return random_value(statement.dtype,value(statement.operands[0]), value(statement.operands[1]), positions, starts_block);
 }
 
 }  // namespace ferrite::cpu

@@ -1,5 +1,6 @@
 #pragma once
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
@@ -28,6 +29,8 @@ class Point {
 
   [[nodiscard]] Value value(int statement) const;
   void define(int statement, Value value);
+  /// Starts a scan afresh, for the loop along the inner axis that comes next.
+  void start_scan(int statement);
 
   /// Reads or writes where `access`, a load or a store, does.
   [[nodiscard]] Value read(const Statement& access) const;
@@ -39,7 +42,8 @@ class Point {
   [[nodiscard]] const Step& step() const { return step_; }
 
  private:
-  [[nodiscard]] Value emit(const Statement& statement);
+  [[nodiscard]] Value emit(int at);
+  [[nodiscard]] Value scan(int at) const;
   [[nodiscard]] Value bind(const Statement& statement);
   [[nodiscard]] Value random(const Statement& statement) const;
   [[nodiscard]] std::optional<Value> mask_of(const Statement& statement, bool varies) const;
@@ -53,6 +57,7 @@ class Point {
   int vector_axis_ = -1;
   Step step_;
   std::vector<std::optional<Value>> values_;
+  std::map<int, Variable> carries_;
 };
 
 }  // namespace ferrite::cpu

@@ -61,8 +61,10 @@ Value random_words(Value seed, Value offset, const LaneOffsets& positions, bool 
 
 }  // namespace
 
-Value random_uniform(Value seed, Value offset, const LaneOffsets& positions, bool starts_block) {
-  const Value bits = random_words(seed, offset, positions, starts_block) >> (32 - philox::kValueBits);
+Value random_value(DType dtype, Value seed, Value offset, const LaneOffsets& positions, bool starts_block) {
+  const Value words = random_words(seed, offset, positions, starts_block);
+  if (dtype == DType::u32) return words;
+  const Value bits = words >> (32 - philox::kValueBits);
   return convert(reinterpret(bits, DType::i32), DType::f32) * std::ldexp(1.0, -philox::kValueBits);
 }
 

@@ -103,7 +103,7 @@ class Keeper {
     if (std::ranges::count_if(kernel_->body, shares_buffer) > 1) return false;
     if (std::ranges::any_of(plan_->kept, [&](const KeptValue& other) { return other.store == at; })) return false;
     const Shape extents = kernel_->axes();
-    const bool is_scatter = plan_->dependences[at].uses.size() > store.operands.size();
+    const bool is_scatter = store.accumulates() || plan_->dependences[at].uses.size() > store.operands.size();
     return !is_scatter && std::ranges::all_of(sequence(0, length(extents)), [&](int axis) {
       const Expr stride = stride_along(store.exprs[0], axis).value_or(0);
       return extents[axis] == 1 || (axis == plan_->vector_axis ? stride == 1 : stride != 0);

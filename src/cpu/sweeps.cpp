@@ -73,7 +73,11 @@ class SweepEmitter {
     // Loads are hoisted out of the inner loops, which is only safe if there is an element that needs them.
     Value has_elements = builder_->constant(1, DType::boolean);
     for (const int axis : plan_->inner) has_elements = has_elements & (point.indices().uniform(extents_[axis]) > 0);
-    builder_->when(has_elements, [&] { nest(point, 0); });
+    Point inside = point;
+    for (const int at : sweep_->each_element) {
+      if (kernel_->body[at].kind == Kind::scan) inside.start_scan(at);
+    }
+    builder_->when(has_elements, [&] { nest(inside, 0); });
     for (const auto& [at, accumulator] : accumulators_)
       point.define(at, accumulator.result(along_rows_ ? 1 : lanes_of(at, point)));
   }
@@ -103,7 +107,7 @@ class SweepEmitter {
 
   [[nodiscard]] Repeats repeats() const {
     const auto is_in_output = [&](int kept) { return plan_->kept[kept].store.has_value(); };
-    if (std::ranges::any_of(sweep_->restores, is_in_output)) return Repeats::forbidden;
+    if (kernel_->is_ordered() || std::ranges::any_of(sweep_->restores, is_in_output)) return Repeats::forbidden;
     return accumulators_.empty() ? Repeats::harmless : Repeats::marked;
   }
 

@@ -17,10 +17,6 @@ class CudaBackend final : public Backend {
  public:
   explicit CudaBackend(CudaTarget target) : target_(std::move(target)) {}
 
-  [[nodiscard]] std::vector<KernelVariant> schedule(const Kernel& kernel) const override {
-    return cuda::list_variants(kernel, (10 * target_.major) + target_.minor, target_.multiprocessors);
-  }
-
   [[nodiscard]] std::string build(const std::string& recipe) const override {
     const cuda::Recipe parsed = cuda::parse_recipe(recipe);
     return nvrtc().compile(cuda::emit_source(parsed.kernel, parsed.schedule), parsed.architecture).cubin;
@@ -32,6 +28,10 @@ class CudaBackend final : public Backend {
   }
 
  private:
+  [[nodiscard]] std::vector<KernelVariant> list_variants(const Kernel& kernel, Launches launches) const override {
+    return cuda::list_variants(kernel, launches, (10 * target_.major) + target_.minor, target_.multiprocessors);
+  }
+
   // Opened late, so that a run from the cache does without it.
   const cuda::Nvrtc& nvrtc() const {
     const std::scoped_lock lock(mutex_);

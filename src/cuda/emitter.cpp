@@ -12,6 +12,7 @@
 #include "cuda/statement_code.h"
 #include "cuda/writer.h"
 #include "kernel/dependence.h"
+#include "program/launch_table.h"
 #include "support/format.h"
 #include "support/ranges.h"
 
@@ -31,10 +32,6 @@ std::string combine_code(const Statement& reduction, const std::string& a, const
   return operation_code(reduction.op, reduction.dtype, std::array{a, b});
 }
 
-std::string combiner_code(const Statement& reduction) {
-  return format("[]({0} a, {0} b) -> {0} {{ return {1}; }}", reduction.dtype, combine_code(reduction, "a", "b"));
-}
-
 /// The thread's part of reduction `at`: an array with one item for each outer point.
 std::string accumulator(int at) { return format("r{}", at); }
 
@@ -46,7 +43,8 @@ class Emitter {
         dependences_(find_dependences(kernel)),
         layout_(lay_out(kernel, schedule)),
         memory_(out_, kernel.buffers, schedule.aligned),
-        code_(out_, memory_, kernel, dependences_, schedule.approximate) {}
+        scans_(out_, kernel, schedule),
+        code_(out_, memory_, scans_, kernel, dependences_, schedule.approximate) {}
 
   std::string source() && {
     declare_indices();
@@ -61,27 +59,44 @@ class Emitter {
  private:
   [[nodiscard]] std::string preamble() const {
     std::string text = format("// {}\n#include \"math.cuh\"\n", schedule_);
-    if (std::ranges::any_of(kernel_.body, [](const Statement& each) { return each.kind == Kind::random; })) {
-      text += "#include \"random.cuh\"\n";
-    }
+    if (kernel_.has(Kind::random)) text += "#include \"random.cuh\"\n";
+    if (kernel_.has(Kind::scan)) text += "#include \"scan.cuh\"\n";
+    if (std::ranges::any_of(kernel_.body, &Statement::accumulates)) text += "#include \"atomics.cuh\"\n";
+    if (schedule_.batched) text += "#include \"batch.cuh\"\n";
     if (!kernel_.inner.empty()) text += "#include \"reduce.cuh\"\n";
     if (schedule_.staged) text += "#include \"staging.cuh\"\n";
     return text + format("\nusing idx = u{0};\nusing sidx = i{0};\n\n", schedule_.long_index ? 64 : 32);
   }
 
-  [[nodiscard]] std::string signature() const {
-    std::vector<std::string> parameters;
+  /// The type and name of each word of a launch.
+  [[nodiscard]] std::vector<std::pair<std::string, std::string>> words() const {
+    std::vector<std::pair<std::string, std::string>> all;
     for (int slot = 0; slot < length(kernel_.buffers); ++slot) {
       const Buffer& buffer = kernel_.buffers[slot];
-      parameters.push_back(format("{}{}* b{}", buffer.is_written ? "" : "const ", buffer.dtype, slot));
+      all.emplace_back(format("{}{}*", buffer.is_written ? "" : "const ", buffer.dtype), format("b{}", slot));
     }
-    for (int slot = 0; slot < kernel_.size_count; ++slot) parameters.push_back(format("i64 size{}", slot));
+    for (int slot = 0; slot < kernel_.size_count; ++slot) all.emplace_back("i64", format("size{}", slot));
     for (int slot = 0; slot < length(kernel_.arguments); ++slot) {
-      parameters.push_back(format("{} a{}", kernel_.arguments[slot], slot));
+      all.emplace_back(to_string(kernel_.arguments[slot]), format("a{}", slot));
     }
+    return all;
+  }
+
+  [[nodiscard]] std::string signature() const {
+    const std::string parameters =
+        schedule_.batched ? format("const __grid_constant__ LaunchTable<{}> table", kLaunchTableWords)
+                          : join(words(), ", ", [](const auto& word) { return word.first + " " + word.second; });
     // Without a second bound, even one of 1, the assembler saves registers by delaying loads, and fewer are in flight.
     return format("extern \"C\" __global__ void __launch_bounds__({}, {})\nferrite_kernel({})", schedule_.threads,
-                  schedule_.resident, join(parameters));
+                  schedule_.resident, parameters);
+  }
+
+  void read_launch_table() {
+    out_.line(format("const u32 entry = find_entry<{}>(table);", words().size() + 1));
+    int position = 0;
+    for (const auto& [type, name] : words()) {
+      out_.line(format("{0} const {1} = from_word<{0}>(table.at[entry + {2}]);", type, name, ++position));
+    }
   }
 
   void declare_index(int id, const std::string& name, const std::string& value) {
@@ -90,11 +105,12 @@ class Emitter {
   }
 
   void declare_indices() {
+    if (schedule_.batched) read_launch_table();
     for (int slot = 0; slot < kernel_.size_count; ++slot) {
       const int factor = schedule_.size_factors[slot];
       out_.line(format(factor == 1 ? "const idx s{0} = size{0};" : "const idx s{0} = size{0} / {1};", slot, factor));
     }
-    declare_index(Layout::kBlock, "block", "blockIdx.x");
+    declare_index(Layout::kBlock, "block", schedule_.batched ? "blockIdx.x - u32(table.at[entry])" : "blockIdx.x");
     declare_index(Layout::kThread, "thread", "threadIdx.x");
     for (int k = 0; k < length(layout_.variables); ++k) {
       declare_index(Layout::kFirstVariable + k, layout_.variables[k].name, out_.index(layout_.variables[k].value));
@@ -125,10 +141,11 @@ class Emitter {
     if (!schedule_.looped) compute_each_element_once(sweeps);
     for (int number = 0; number < length(sweeps); ++number) {
       const auto& [before, each_element] = sweeps[number];
+      scans_.start(each_element);
       if (schedule_.looped) {
         write_step(before, {});
         // Every other sweep runs backwards, and so starts with what is still in the caches.
-        if (!each_element.empty()) write_loop(each_element, number % 2 == 1);
+        if (!each_element.empty()) write_loop(each_element, number % 2 == 1 && !kernel_.is_ordered());
       } else {
         std::vector<int> statements = before;
         statements.insert(statements.end(), each_element.begin(), each_element.end());
@@ -229,7 +246,7 @@ class Emitter {
     for (int at : reductions) {
       const Statement& reduction = kernel_.body[at];
       out_.line(
-          format(pattern, accumulator(at), combiner_code(reduction), at, identity_code(reduction), schedule_.across));
+          format(pattern, accumulator(at), combiner_code(reduction.op, reduction.dtype), at, identity_code(reduction), schedule_.across));
     }
   }
 
@@ -239,6 +256,7 @@ class Emitter {
   Layout layout_;
   Writer out_;
   MemoryCode memory_;
+  ScanCode scans_;
   StatementCode code_;
   std::string is_leader_;
 };

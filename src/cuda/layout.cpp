@@ -88,7 +88,8 @@ class LayoutBuilder {
     layout_.rank = rank;
     Expr first = rank;
     if (schedule_.looped) {
-      layout_.steps = ceil_div(count - rank, per_step);
+      // A scan needs all threads of the row in each step.
+      layout_.steps = ceil_div(kernel_.is_ordered() ? count : count - rank, per_step);
       first = first + (Expr::index(Layout::kStep, ceil_div(count, per_step)) * per_step);
     }
     return mapped(sequence(0, schedule_.units), [&](int unit) { return first + (int64_t{unit} * sharers); });

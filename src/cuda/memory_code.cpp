@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include "cuda/scalar_code.h"
 #include "cuda/schedule.h"
 #include "support/format.h"
 #include "support/ranges.h"
@@ -119,6 +120,13 @@ void MemoryCode::store(std::span<Access> accesses) {
     out_.line(format("store{}({}, {}, {});", length(run.elements) * byte_size(dtype),
                      address(run.first().buffer, run.first().offset), run.first().condition, join(words)));
   }
+}
+
+void MemoryCode::accumulate(ScalarOp op, const Access& access) {
+  const DType dtype = buffers_[access.buffer].dtype;
+  const std::string operands = format("{}, {}", address(access.buffer, access.offset), access.value);
+  out_.line(op == ScalarOp::add ? format("if ({}) add_atomically({});", access.condition, operands)
+                                : format("if ({}) combine_atomically({}, {});", access.condition, operands, combiner_code(op, dtype)));
 }
 
 void MemoryCode::stage(int buffer, const Expr& start, int64_t capacity) {

@@ -27,6 +27,8 @@ class MemoryCode {
 
   void load(std::span<Access> accesses);
   void store(std::span<Access> accesses);
+  /// Combines the value by `op` with the element in memory, atomically.
+  void accumulate(ScalarOp op, const Access& access);
 
   /// From now on, stores to `buffer` go to shared memory, which mirrors `capacity` elements from offset `start`.
   void stage(int buffer, const Expr& start, int64_t capacity);

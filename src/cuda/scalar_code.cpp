@@ -1,5 +1,6 @@
 #include "cuda/scalar_code.h"
 
+#include <array>
 #include <bit>
 #include <cmath>
 
@@ -36,8 +37,6 @@ Pattern float_pattern(ScalarOp op, DType dtype) {
       return "rint" + suffix + "({0})";
     case ScalarOp::recip:
       return dtype == DType::f32 ? "fast_recip({0})" : "1.0 / {0}";
-    case ScalarOp::pow:
-      return "pow" + suffix + "({0}, {1})";
     case ScalarOp::fma:
       return "fma" + suffix + "({0}, {1}, {2})";
     case ScalarOp::add:
@@ -53,13 +52,14 @@ Pattern float_pattern(ScalarOp op, DType dtype) {
     case ScalarOp::max:
       return "maximum({0}, {1})";
     default:
-      return to_string(op) + suffix + "({0})";
+      return to_string(op) + suffix + (arity(op) == 1 ? "({0})" : "({0}, {1})");
   }
 }
 
 Pattern integer_pattern(ScalarOp op, DType dtype) {
   // Arithmetic is unsigned, since it must wrap around.
   const std::string bits = byte_size(dtype) == 8 ? "u64" : "u32";
+  const std::string amount = "({1} & " + to_string((8 * byte_size(dtype)) - 1) + ")";
   switch (op) {
     case ScalarOp::neg:
       return "0 - " + bits + "({0})";
@@ -86,6 +86,10 @@ Pattern integer_pattern(ScalarOp op, DType dtype) {
       return "{0} | {1}";
     case ScalarOp::bit_xor:
       return "{0} ^ {1}";
+    case ScalarOp::shift_left:
+      return bits + "({0}) << " + amount;
+    case ScalarOp::shift_right:
+      return "{0} >> " + amount;
     default:
       fail("{} is not defined on {}", op, dtype);
   }
@@ -137,6 +141,20 @@ std::string cast_code(const std::string& operand, DType from, DType to) {
   // As in PyTorch, a negative float wraps around into a narrow or unsigned integer.
   const bool goes_through_i64 = is_float(from) && is_integer(to) && to != DType::i32 && byte_size(to) < 8;
   return format(goes_through_i64 ? "{}(i64({}))" : "{}({})", to, operand);
+}
+
+std::string bitcast_code(const std::string& operand, DType from, DType to) {
+  if (from == to) return operand;
+  if (from == DType::f32) return format("{}(__float_as_uint({}))", to, operand);
+  if (from == DType::f64) return format("{}(__double_as_longlong({}))", to, operand);
+  if (to == DType::f32 || to == DType::f64)
+    return format(to == DType::f32 ? "__uint_as_float({})" : "__longlong_as_double({})", operand);
+  return format("{}({})", to, operand);
+}
+
+std::string combiner_code(ScalarOp op, DType dtype) {
+  const std::array<std::string, 2> operands{"a", "b"};
+  return format("[]({0} a, {0} b) -> {0} {{ return {1}; }}", dtype, operation_code(op, dtype, operands));
 }
 
 }  // namespace ferrite::cuda

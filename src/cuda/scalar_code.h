@@ -13,5 +13,9 @@ std::string operation_code(ScalarOp op, DType dtype, std::span<const std::string
 
 /// A cast to any type but a half one: those are made in pairs, by `pack_f16` and `pack_bf16`.
 std::string cast_code(const std::string& operand, DType from, DType to);
+std::string bitcast_code(const std::string& operand, DType from, DType to);
+
+/// A lambda that applies `op` to two values.
+std::string combiner_code(ScalarOp op, DType dtype);
 
 }  // namespace ferrite::cuda

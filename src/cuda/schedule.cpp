@@ -24,6 +24,7 @@ constexpr auto kFlags = std::to_array<std::pair<const char*, bool Schedule::*>>(
     {"looped", &Schedule::looped},
     {"peeled", &Schedule::peeled},
     {"staged", &Schedule::staged},
+    {"batched", &Schedule::batched},
     {"aligned", &Schedule::aligned},
     {"long_index", &Schedule::long_index},
     {"approximate", &Schedule::approximate},

@@ -41,6 +41,8 @@ struct Schedule {
   bool peeled = false;
   /// Dense outputs gather in shared memory and leave in wide stores, where short rows would write parts of sectors.
   bool staged = false;
+  /// The parameter is a table of launches: see program/launch_table.h.
+  bool batched = false;
 
   bool aligned = false;      // every address is a multiple of kVectorBytes
   bool long_index = true;    // index arithmetic has 64 bits, not 32

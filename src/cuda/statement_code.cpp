@@ -47,10 +47,11 @@ std::map<int, std::vector<int>> into_phases(std::vector<int> statements, const K
 
 }  // namespace
 
-StatementCode::StatementCode(Writer& out, MemoryCode& memory, const Kernel& kernel,
+StatementCode::StatementCode(Writer& out, MemoryCode& memory, ScanCode& scans, const Kernel& kernel,
                              const std::vector<Dependence>& dependences, bool approximate)
     : out_(out),
       memory_(memory),
+      scans_(scans),
       kernel_(kernel),
       dependences_(dependences),
       approximable_(approximate ? find_approximable(kernel, dependences) : std::vector<bool>(kernel.body.size())),
@@ -76,6 +77,8 @@ void StatementCode::write(const std::vector<int>& statements) {
       const Statement& statement = kernel_.body[at];
       if (statement.kind == Kind::bind) {
         write_bind(at);
+      } else if (statement.kind == Kind::scan) {
+        values_[at] = scans_.write(at, mapped(sequence(0, length(elements_)), [&](int point) { return value_of(statement.operands[0], at, point); }));
       } else if (statement.kind == Kind::map && statement.op == ScalarOp::cast && is_half(statement.dtype)) {
         write_half_casts(at);
       } else if (statement.kind != Kind::reduce) {
@@ -145,10 +148,15 @@ void StatementCode::write_accesses(std::span<const int> statements) {
     for (int point = 0; point < length(points_of(at)); ++point) {
       std::vector<std::string> conditions = conditions_of(at, point, stores ? ~uint64_t{0} : dependences_[at].axes);
       if (stores && !dependences_[at].per_element) conditions.push_back(is_leader_);
-      accesses.push_back({.buffer = statement.slot,
+      Access access{.buffer = statement.slot,
                           .offset = place(statement.exprs[0], at, point),
                           .condition = out_.all_of(std::move(conditions)),
-                          .value = stores ? value_of(statement.operands[0], at, point) : ""});
+                          .value = stores ? value_of(statement.operands[0], at, point) : ""};
+      if (statement.accumulates()) {
+        memory_.accumulate(statement.op, access);
+      } else {
+        accesses.push_back(std::move(access));
+      }
     }
   }
   if (stores) {
@@ -217,9 +225,10 @@ std::string StatementCode::compute(int at, int point) {
   }
   const auto operands = mapped(statement.operands, [&](int used) { return value_of(used, at, point); });
   const DType from = kernel_.body[statement.operands.back()].dtype;
-  return out_.value(to_string(statement.dtype), statement.op == ScalarOp::cast
-                                                    ? cast_code(operands[0], from, statement.dtype)
-                                                    : operation_code(statement.op, from, operands, approximable_[at]));
+  const std::string type = to_string(statement.dtype);
+  if (statement.op == ScalarOp::cast) return out_.value(type, cast_code(operands[0], from, statement.dtype));
+  if (statement.op == ScalarOp::bitcast) return out_.value(type, bitcast_code(operands[0], from, statement.dtype));
+  return out_.value(type, operation_code(statement.op, from, operands, approximable_[at]));
 }
 
 std::string StatementCode::random(int at, int point) {
@@ -230,8 +239,8 @@ std::string StatementCode::random(int at, int point) {
   const std::string words =
       out_.value("Words<4>", format("philox({}, {}, {})", value_of(statement.operands[0], at, point),
                                     value_of(statement.operands[1], at, point), out_.index(quad)));
-  return out_.value("f32", word.is_constant() ? format("uniform({}.at[{}])", words, word.constant())
-                                              : format("uniform(pick({}, {}))", words, out_.index(word)));
+  const std::string bits = word.is_constant() ? format("{}.at[{}]", words, word.constant()) : format("pick({}, {})", words, out_.index(word));
+  return out_.value(to_string(statement.dtype), statement.dtype == DType::u32 ? bits : format("uniform({})", bits));
 }
 
 // A tree, for its shorter chain of dependent instructions and its smaller rounding error.

@@ -6,6 +6,7 @@
 
 #include "cuda/layout.h"
 #include "cuda/memory_code.h"
+#include "cuda/scan_code.h"
 #include "cuda/writer.h"
 #include "kernel/dependence.h"
 
@@ -14,7 +15,7 @@ namespace ferrite::cuda {
 /// Writes a kernel's statements for all points of a thread, as straight-line code.
 class StatementCode {
  public:
-  StatementCode(Writer& out, MemoryCode& memory, const Kernel& kernel, const std::vector<Dependence>& dependences,
+  StatementCode(Writer& out, MemoryCode& memory, ScanCode& scans, const Kernel& kernel, const std::vector<Dependence>& dependences,
                 bool approximate);
 
   /// The points that the next statements are written for: per-element ones for `elements`, the others for `outer`.
@@ -45,6 +46,7 @@ class StatementCode {
 
   Writer& out_;
   MemoryCode& memory_;
+  ScanCode& scans_;
   const Kernel& kernel_;
   const std::vector<Dependence>& dependences_;
   std::vector<bool> approximable_;

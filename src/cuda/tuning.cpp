@@ -209,7 +209,7 @@ Schedule tune_rows(const Kernel& kernel, const Circumstances& given) {
   Schedule schedule{.kind = Schedule::Kind::rows};
   const std::optional<Expr> start = find_row_start(kernel);
   const bool is_ragged = start && std::min(dividing_width(count, widest), dividing_width(*start, widest)) < widest;
-  schedule.peeled = is_ragged && length > kShortestPeeledRow;
+  schedule.peeled = is_ragged && length > kShortestPeeledRow && !kernel.is_ordered();
   schedule.width = schedule.peeled ? widest : choose_width(kernel, Axes::inner, dividing_width(count, widest));
   const int64_t vectors = std::max<int64_t>(1, length / schedule.width);
 
@@ -260,7 +260,7 @@ Schedule tune_columns(const Kernel& kernel, const Circumstances& given) {
   const bool rereads = count_sweeps(kernel) > 1;
   const int most_held = std::max(1, most_held_elements(traffic) / width);
   const int64_t wanted = std::max(busy / 2 / vectors, rereads ? divide_up(length, most_held) : 1);
-  const int down = power_of_two(std::min(wanted, length / 2), 1, kRoomyBlockThreads / across);
+  const int down = kernel.is_ordered() ? 1 : power_of_two(std::min(wanted, length / 2), 1, kRoomyBlockThreads / across);
   const int fewest_threads = vectors * down < busy ? 2 * kWarpSize : kBlockThreads;
   while (across * down < fewest_threads) across *= 2;
 

@@ -33,8 +33,9 @@ struct Tier {
 
 class VariantLister {
  public:
-  VariantLister(const Kernel& kernel, int architecture, int multiprocessors)
+  VariantLister(const Kernel& kernel, Launches launches, int architecture, int multiprocessors)
       : kernel_(kernel),
+        launches_(launches),
         architecture_(architecture),
         multiprocessors_(multiprocessors),
         text_(to_string(kernel)),
@@ -90,6 +91,7 @@ class VariantLister {
     schedule.aligned = tier.aligned;
     schedule.long_index = tier.long_index;
     schedule.approximate = true;
+    schedule.batched = launches_ == Launches::batched;
     schedule.size_factors = tier.size_factors;
     return variants_.emplace_back(
         KernelVariant{.conditions = tier.conditions,
@@ -100,6 +102,7 @@ class VariantLister {
   }
 
   const Kernel& kernel_;
+  Launches launches_;
   int architecture_;
   int multiprocessors_;
   std::string text_;
@@ -109,8 +112,8 @@ class VariantLister {
 
 }  // namespace
 
-std::vector<KernelVariant> list_variants(const Kernel& kernel, int architecture, int multiprocessors) {
-  return VariantLister(kernel, architecture, multiprocessors).list();
+std::vector<KernelVariant> list_variants(const Kernel& kernel, Launches launches, int architecture, int multiprocessors) {
+  return VariantLister(kernel, launches, architecture, multiprocessors).list();
 }
 
 }  // namespace ferrite::cuda

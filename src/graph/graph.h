@@ -44,22 +44,26 @@ struct Type {
 /// Unless said otherwise, `exprs` are over the coordinates `i0, i1, ...` of the result.
 enum class Op : uint8_t {
   // Pure results.
-  constant,  // `arguments[0]` everywhere
+  constant,  // `arguments[0]` everywhere; an integer operand keeps a `fetch` ahead; with a `name`, never part of the code
   iota,      // `exprs[0]`
-  random,    // uniform in [0, 1), for position `exprs[0]` in the stream of the integer operands (seed, offset)
+  random,    // u32 bits or an f32 in [0, 1), for position `exprs[0]` in the stream of the integers (seed, offset)
   map,       // `function` of equally sized operands
   reindex,   // operand 0 at coordinates `exprs`
   overlay,   // like reindex where none of the further `exprs` is negative; elsewhere operand 1
-  gather,    // like reindex, with one more index for each further operand, checked against one further expr
+  gather,    // like reindex, with one more index for each further operand, checked against one further expr;
+             // a `name` is the message of a failed check
   reduce,    // operand 0 combined by `function` over the dimensions `exprs`, which keep size 1
+  scan,      // each element combined by `function` with all before it along dimension `exprs[0]`
   load,      // what the memory of operand 0 holds at this point of the graph
   // Results in memory.
   materialize,  // a new buffer that holds operand 0
   view,         // the memory of operand 0, from element `exprs[0]` on
   matmul,       // a new buffer that holds operand 0 times operand 1, batched at rank 3, plus an optional operand 2
   // The rest.
-  write,  // stores operand 1 into operand 0; `exprs` and further operands are a gather's, over operand 1's coordinates
+  write,  // stores operand 1 into operand 0; `exprs` and further operands are a gather's, over operand 1's coordinates.
+          // A `function` combines it with what is there. With the argument `true`, elements that meet take turns in order.
   draw,   // a new (seed, offset) from the generator of the device in its results' type
+  fetch,  // the one element of a CPU tensor, as an integer: a float gives the bits of its f64
   call,   // the host's operator `name`, on `arguments`
   cond,   // runs region 0 if operand 0 is true, else region 1, on the further operands
 };
@@ -93,6 +97,7 @@ struct Node {
   std::shared_ptr<const Source> source;
 
   [[nodiscard]] bool is_pure() const { return op <= Op::load; }
+  [[nodiscard]] bool combines() const { return op == Op::reduce || op == Op::scan; }
   [[nodiscard]] bool has_effect() const { return effect != Effect::none || op == Op::write; }
   [[nodiscard]] Value result() const { return results.front(); }
 };

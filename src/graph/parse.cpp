@@ -118,10 +118,11 @@ class Parser {
       in_->list_until("=", [&] { std::tie(names.emplace_back(), results.emplace_back()) = definition(); });
     }
     Node node{.op = Op::map};
-    if (!accept_enum(*in_, Op::cond, node.op) || node.op == Op::reduce) {
+    if (!accept_enum(*in_, Op::cond, node.op) || node.combines()) {
       node.function = parse_enum(*in_, kLastScalarOp, "an operation");
     }
-    if (node.op == Op::call) node.name = in_->quoted();
+    if (node.op == Op::write) accept_enum(*in_, kLastScalarOp, node.function);
+    if (node.op == Op::call || in_->peek() == '"') node.name = in_->quoted();
     node.operands = uses();
     if (in_->accept("[")) node.exprs = exprs(node, results);
     if (in_->accept("(")) in_->list_until(")", [&] { node.arguments.push_back(parse_argument(*in_)); });

@@ -19,8 +19,8 @@ std::string definitions(const Graph& graph, const std::vector<Value>& values) {
 std::string print_node(const Graph& graph, const Node& node) {
   std::string text = node.results.empty() ? "" : definitions(graph, node.results) + " = ";
   text += node.op == Op::map ? to_string(node.function) : to_string(node.op);
-  if (node.op == Op::reduce) text += " " + to_string(node.function);
-  if (node.op == Op::call) text += " " + quote(node.name);
+  if (node.op != Op::map && node.function != ScalarOp::cast) text += " " + to_string(node.function);
+  if (!node.name.empty()) text += " " + quote(node.name);
   if (!node.operands.empty()) text += " " + names(node.operands);
   if (!node.exprs.empty()) text += format(" [{}]", join(node.exprs));
   if (!node.arguments.empty() || node.op == Op::call) text += format(" ({})", join(node.arguments));
@@ -48,8 +48,8 @@ std::string print_graph(const Graph& graph, bool with_sources, const std::string
 
 std::string to_string(Op op) {
   constexpr auto kNames =
-      std::to_array<const char*>({"constant", "iota", "random", "map", "reindex", "overlay", "gather", "reduce", "load",
-                                  "materialize", "view", "matmul", "write", "draw", "call", "cond"});
+      std::to_array<const char*>({"constant", "iota", "random", "map", "reindex", "overlay", "gather", "reduce", "scan", "load",
+                                  "materialize", "view", "matmul", "write", "draw", "fetch", "call", "cond"});
   return kNames.at(static_cast<size_t>(op));
 }
 

@@ -23,6 +23,12 @@ Tensor constant(Builder& builder, const Type& type, const Argument& number) {
   return make(fits ? type.dtype : DType::i64, {integer});
 }
 
+Tensor identity_like(ScalarOp function, const Tensor& x) {
+  const Literal identity = identity_of(function, x.dtype());
+  const Argument number = is_float(x.dtype()) ? Argument{std::get<double>(identity)} : Argument{Expr(std::get<int64_t>(identity))};
+  return constant(x.builder(), {.dtype = x.dtype(), .device = x.device()}, number);
+}
+
 Tensor iota(Builder& builder, Device device, const Shape& sizes, const Expr& position) {
   return {builder, builder.append({.op = Op::iota, .exprs = {position}},
                                   {.dtype = DType::i64, .device = device, .sizes = sizes})};
@@ -40,6 +46,11 @@ Tensor map(ScalarOp function, std::vector<Tensor> operands) {
 
 Tensor cast(const Tensor& x, DType dtype) {
   return x.dtype() == dtype ? x : x.derive({.op = Op::map, .operands = {x.value()}}, dtype, x.sizes());
+}
+
+Tensor bitcast(const Tensor& x, DType dtype) {
+  if (x.dtype() == dtype) return x;
+  return x.derive({.op = Op::map, .function = ScalarOp::bitcast, .operands = {x.value()}}, dtype, x.sizes());
 }
 
 Tensor reindex(const Tensor& x, const Shape& sizes, Index coordinates) {
@@ -81,6 +92,12 @@ Tensor reduce(ScalarOp function, const Tensor& x, const std::vector<int>& dimens
     if (std::exchange(sizes.at(d), 1) != 1) node.exprs.emplace_back(d);
   }
   return node.exprs.empty() ? x : x.derive(std::move(node), x.dtype(), std::move(sizes));
+}
+
+Tensor scan(ScalarOp function, const Tensor& x, int dimension) {
+  if (x.size(dimension) == 1) return x;
+  return x.derive({.op = Op::scan, .function = function, .operands = {x.value()}, .exprs = {dimension}}, x.dtype(),
+                  x.sizes());
 }
 
 Tensor load(const Tensor& memory) {

@@ -49,11 +49,14 @@ class Tensor {
 
 /// `number` (a bool, an Expr or a double) everywhere, converted to the dtype of `type`.
 Tensor constant(Builder& builder, const Type& type, const Argument& number);
+/// The value that leaves a reduction of `x` by `function` unchanged, with no dimension.
+Tensor identity_like(ScalarOp function, const Tensor& x);
 Tensor iota(Builder& builder, Device device, const Shape& sizes, const Expr& position);
 
 /// Applies `function`, after broadcasting the operands against each other.
 Tensor map(ScalarOp function, std::vector<Tensor> operands);
 Tensor cast(const Tensor& x, DType dtype);
+Tensor bitcast(const Tensor& x, DType dtype);
 
 Tensor reindex(const Tensor& x, const Shape& sizes, Index coordinates);
 Tensor overlay(const Tensor& x, Index coordinates, const std::vector<Expr>& guards, const Tensor& elsewhere);
@@ -64,6 +67,7 @@ Tensor narrow(const Tensor& x, int dimension, const Expr& start, const Expr& siz
 
 /// Reduced dimensions keep size 1.
 Tensor reduce(ScalarOp function, const Tensor& x, const std::vector<int>& dimensions);
+Tensor scan(ScalarOp function, const Tensor& x, int dimension);
 
 Tensor load(const Tensor& memory);
 Tensor materialize(const Tensor& x, Shape strides);

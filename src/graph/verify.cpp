@@ -45,7 +45,7 @@ class NodeVerifier {
   [[nodiscard]] const Type& result() const { return graph_->types[node_->result()]; }
 
   static void require_tensor(const Type& type, bool in_memory) {
-    check(type.is_tensor() && type.in_memory() == in_memory && type.dtype != DType::other,
+    check(type.is_tensor() && type.in_memory() == in_memory && is_primitive(type.dtype),
           "expected a {} tensor, found {}", in_memory ? "stored" : "pure", type);
   }
 
@@ -91,7 +91,8 @@ class NodeVerifier {
   }
 
   void constant() const {
-    require_operands(0, 0);
+    require_operands(0, 1);
+    check(node_->operands.empty() || operand(0).kind == Type::Kind::integer, "its operand is an integer");
     check(node_->arguments.size() == 1, "it takes one argument");
     const Argument& value = node_->arguments[0];
     const DType dtype = result().dtype;
@@ -117,13 +118,14 @@ class NodeVerifier {
     Type expected = operand(0);
     for (int d : reduced_dimensions(*node_)) {
       check(d >= 0 && d < expected.rank(), "{} has no dimension {}", operand(0), d);
-      expected.sizes[d] = 1;
+      if (node_->op == Op::reduce) expected.sizes[d] = 1;
     }
+    check(node_->op == Op::reduce || node_->exprs.size() == 1, "it takes one dimension");
     require_type(result(), expected);
   }
 
   void pure() const {
-    if (node_->op != Op::random) {
+    if (node_->op != Op::random && node_->op != Op::constant) {
       for (Value value : node_->operands) require_tensor(graph_->types[value], node_->op == Op::load);
     }
     switch (node_->op) {
@@ -139,13 +141,13 @@ class NodeVerifier {
         require_operands(2, 2);
         require_one_expr(result().sizes);
         check(operand(0).kind == Type::Kind::integer && operand(1).kind == Type::Kind::integer &&
-                  result().dtype == DType::f32,
-              "it takes two integers and gives f32");
+                  (result().dtype == DType::f32 || result().dtype == DType::u32), "it takes two integers and gives f32 or u32");
         break;
       case Op::map:
         map();
         break;
       case Op::reduce:
+      case Op::scan:
         reduce();
         break;
       case Op::load:
@@ -213,6 +215,14 @@ class NodeVerifier {
         require_tensor(operand(0), true);
         require_tensor(operand(1), false);
         indexed(operand(1));
+        if (node_->function != ScalarOp::cast) check_reduction(node_->function, operand(1).dtype);
+        break;
+      case Op::fetch:
+        require_operands(1, 1);
+        require_tensor(operand(0), true);
+        check(operand(0).rank() == 0 && operand(0).device == Device{} && node_->results.size() == 1 &&
+                  result().kind == Type::Kind::integer,
+              "it gives one integer from one element on the CPU");
         break;
       case Op::draw:
         check(node_->results.size() == 2 && node_->effect == Effect::random, "it gives two integers, at random");
@@ -251,7 +261,7 @@ void verify_node(const Graph& graph, int at, SymbolScope& scope) {
             operand);
     }
     const bool binds = define(graph, node.results, scope);
-    check(!binds || node.op == Op::draw || node.effect >= Effect::ordered, "it binds a symbol but is not ordered");
+    check(!binds || node.op == Op::draw || node.op == Op::fetch || node.effect >= Effect::ordered, "it binds a symbol but is not ordered");
     NodeVerifier(graph, node, scope).run();
   } catch (const Error& error) {
     fail("invalid graph: node {} ({}): {}", at, node.op, error.what());

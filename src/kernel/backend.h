@@ -18,7 +18,9 @@ class Backend {
   virtual ~Backend() = default;
 
   /// The ways to run `kernel`, best first. A launch takes the first that serves it, and the last serves all.
-  [[nodiscard]] virtual std::vector<KernelVariant> schedule(const Kernel& kernel) const = 0;
+  [[nodiscard]] std::vector<KernelVariant> schedule(const Kernel& kernel, Launches launches = Launches::single) const {
+    return list_variants(kernel, launches);
+  }
 
   /// The code that the runtime loads.
   [[nodiscard]] virtual std::string build(const std::string& recipe) const = 0;
@@ -30,6 +32,9 @@ class Backend {
   };
   /// The generated code, for people to read.
   [[nodiscard]] virtual Listing listing(const std::string& recipe) const = 0;
+
+ private:
+  [[nodiscard]] virtual std::vector<KernelVariant> list_variants(const Kernel& kernel, Launches launches) const = 0;
 };
 
 }  // namespace ferrite

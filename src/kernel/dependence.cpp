@@ -52,6 +52,7 @@ std::vector<Dependence> find_dependences(const Kernel& kernel) {
       own.axes &= ~inner_axes;
       ++own.depth;
     }
+    if (statement.kind == Kind::scan || statement.accumulates()) own.axes |= inner_axes;
     own.per_element = (own.axes & inner_axes) != 0;
     if (statement.kind == Kind::bind) binds.push_back(length(all));
     all.push_back(std::move(own));

@@ -1,4 +1,5 @@
 #pragma once
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -19,9 +20,10 @@ struct Statement {
     load,      // element `exprs[0]` of buffer `slot`; zero, and no access, where `mask` is false
     map,       // `op` of `operands`
     reduce,    // `operands[0]` combined by `op` over all inner axes, in any fixed order
-    random,    // an f32 in [0, 1) for position `exprs[0]`, from the i64 `operands` seed and offset: see philox.h
+    scan,      // likewise, over the elements of the one inner axis up to this one
+    random,    // a u32, or an f32 in [0, 1), for position `exprs[0]` from the i64 `operands` seed and offset: see philox.h
     bind,      // makes the i64 `operands[0]` index `i<slot>`; where `mask` holds, it must be in [0, `exprs[0]`)
-    store,     // `operands[0]` to element `exprs[0]` of buffer `slot`
+    store,     // `operands[0]` to element `exprs[0]` of buffer `slot`; with an `op`, combined with what is there
   };
 
   Kind kind;
@@ -32,7 +34,11 @@ struct Statement {
   int slot = 0;
   Literal literal;
   std::optional<int> mask;
-  std::string source;  // the user's line; no part of the kernel's identity
+  // No part of the kernel's identity: the user's line, and for a bind that checks no index, what its failure means.
+  std::string source;
+  std::string complaint;
+
+  [[nodiscard]] bool accumulates() const { return kind == Kind::store && op != ScalarOp::cast; }
 };
 
 struct Buffer {
@@ -43,11 +49,14 @@ struct Buffer {
 /// One fused kernel: a straight-line body, run for every point of `outer` and `inner`.
 ///
 /// The axes are `i0, i1, ...`: first the outer ones, whose points are independent, then the inner ones, which
-/// reductions combine. Each list runs from slow to fast. A kernel with no `reduce` has no inner axis. A store whose
-/// offset does not vary along the inner axes happens once per outer point, also if there is no inner point.
+/// reductions and scans combine. Each list runs from slow to fast. A plain store whose offset does not vary along the
+/// inner axes happens once per outer point, also if there is no inner point.
 ///
 /// Stores end the body. A written buffer overlaps no other buffer. If it is loaded too, the kernel has no inner axis
 /// and each point loads only elements that no other point stores.
+///
+/// Stores through bound indices may meet. On the CPU only those of one outer point may, and they take turns in the
+/// order of the one inner axis. On a GPU the kernel has no inner axis; they combine atomically, or any one wins.
 ///
 /// A launch passes 8-byte words: each buffer's address, then each size (`s<k>` or `n<k>`), then each scalar argument
 /// in the low bytes of its word.
@@ -58,6 +67,14 @@ struct Kernel {
   int size_count = 0;
   std::vector<DType> arguments;
   std::vector<Statement> body;
+
+  [[nodiscard]] bool has(Statement::Kind kind) const {
+    return std::ranges::find(body, kind, &Statement::kind) != body.end();
+  }
+  /// Whether the inner points must be taken in order, because of a scan or of stores that may meet.
+  [[nodiscard]] bool is_ordered() const {
+    return has(Statement::Kind::scan) || (!inner.empty() && !has(Statement::Kind::reduce));
+  }
 
   /// The extents of `i0, i1, ...`, without those of bound indices.
   [[nodiscard]] Shape axes() const {

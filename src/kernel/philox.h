@@ -4,7 +4,7 @@
 /// The constants of Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011), which every emitter expands inline.
 ///
 /// A `random` statement takes the key `seed` and the 128-bit counter {offset / 4, position / 4}, each 64-bit half low
-/// word first. Word `position % 4` of the result gives the value, by its upper 24 bits. This is the layout of
+/// word first. Word `position % 4` of the result is the u32; its upper 24 bits give the f32. This is the layout of
 /// cuRAND's offset and subsequence, so advancing PyTorch's generator by 4 keeps eager's numbers apart from ours.
 namespace ferrite::philox {
 

@@ -16,7 +16,7 @@ using Kind = Statement::Kind;
 // NOLINTNEXTLINE(misc-use-anonymous-namespace): `format` would not find it there
 static std::string to_string(Kind kind) {
   constexpr auto kNames = std::to_array<const char*>(
-      {"constant", "argument", "index", "in_range", "load", "map", "reduce", "random", "bind", "store"});
+      {"constant", "argument", "index", "in_range", "load", "map", "reduce", "scan", "random", "bind", "store"});
   return kNames.at(static_cast<size_t>(kind));
 }
 
@@ -38,7 +38,8 @@ std::string print_operation(const Statement& statement) {
     case Kind::map:
       return format("{} {}", statement.op, operands);
     case Kind::reduce:
-      return format("reduce {} {}", statement.op, operands);
+    case Kind::scan:
+      return format("{} {} {}", statement.kind, statement.op, operands);
     case Kind::random:
       return format("random {} [{}]", operands, exprs);
     case Kind::bind:
@@ -46,7 +47,8 @@ std::string print_operation(const Statement& statement) {
     case Kind::store:
       break;
   }
-  return format("store b{}[{}], {}", statement.slot, exprs, operands);
+  const std::string combiner = statement.accumulates() ? to_string(statement.op) + " " : "";
+  return format("store {}b{}[{}], {}", combiner, statement.slot, exprs, operands);
 }
 
 std::string print(const Kernel& kernel, bool with_sources) {
@@ -128,7 +130,9 @@ class Parser {
   }
 
   Statement store() {
-    Statement statement{.kind = Kind::store, .slot = in_.numbered('b')};
+    Statement statement{.kind = Kind::store};
+    accept_enum(in_, kLastScalarOp, statement.op);
+    statement.slot = in_.numbered('b');
     statement.exprs = bracketed();
     in_.expect(",");
     statement.operands = {value()};
@@ -158,6 +162,7 @@ class Parser {
         return;
       case Kind::map:
       case Kind::reduce:
+      case Kind::scan:
         statement.op = parse_enum(in_, kLastScalarOp, "an operation");
         statement.operands = values();
         return;

@@ -17,7 +17,7 @@ namespace ferrite {
 ///     }
 ///
 /// The other statements read `constant 1.0`, `index [i0 + 1]`, `in_range [i0 - 2, 5 - i0]`, `load b0[i0] if %4`,
-/// `random %0, %1 [i0]` and `bind %5 as i2 < 30522`.
+/// `scan add %0`, `random %0, %1 [i0]`, `bind %5 as i2 < 30522` and `store add b1[i2], %3`.
 std::string to_string(const Kernel& kernel);
 
 /// The same text, with the user's source lines as comments.

@@ -29,6 +29,9 @@ void verify_access(const Kernel& kernel, const Statement& access) {
   check(buffer.dtype == access.dtype, "b{} holds {}, not {}", access.slot, buffer.dtype, access.dtype);
   if (access.kind == Kind::store) {
     check(buffer.is_written, "b{} is read-only", access.slot);
+    if (!access.accumulates()) return;
+    check_reduction(access.op, access.dtype);
+    check(byte_size(access.dtype) >= 4, "a store cannot combine {} values", access.dtype);
   } else {
     check(!buffer.is_written || kernel.inner.empty(), "a reduction may not load b{}, which it stores", access.slot);
   }
@@ -65,12 +68,13 @@ void verify_types(const Kernel& kernel, const Statement& statement) {
       check_types(statement.op, operands, statement.dtype);
       break;
     case Kind::reduce:
+    case Kind::scan:
       expect({statement.dtype}, 0, statement.dtype);
       check_reduction(statement.op, statement.dtype);
       check(!kernel.inner.empty(), "there is no inner axis to reduce");
       break;
     case Kind::random:
-      expect({DType::i64, DType::i64}, 1, DType::f32);
+      expect({DType::i64, DType::i64}, 1, statement.dtype == DType::u32 ? DType::u32 : DType::f32);
       check(std::ranges::all_of(statement.operands, [&](int at) { return kernel.body[at].kind == Kind::argument; }),
             "seed and offset are arguments");
       break;
@@ -115,8 +119,10 @@ void verify(const Kernel& kernel) {
       fail("invalid kernel: statement {}: {}", at, error.what());
     }
   }
-  const auto reduces = [](const Statement& statement) { return statement.kind == Kind::reduce; };
-  check(kernel.inner.empty() || std::ranges::any_of(kernel.body, reduces), "invalid kernel: inner axes, but no reduce");
+  check(kernel.inner.empty() || kernel.has(Kind::reduce) || kernel.has(Kind::scan) || kernel.has(Kind::bind),
+        "invalid kernel: inner axes, but no reduce, scan or bind");
+  check(!kernel.is_ordered() || (kernel.inner.size() == 1 && kernel.inner[0] != 1),
+        "invalid kernel: an order takes one inner axis of several points");
 }
 
 }  // namespace ferrite

@@ -17,7 +17,7 @@ Tensor in_channels_last(const Call& call, int k) {
 Tensor convolution(const Call& call) {
   const Type& type = call.result();
   only_if(type.rank() == 4 && is_float(type.dtype) && type.dtype != DType::f64 && !call.flag(6));
-  only_if(!call.environment().is_training());
+  only_if(!call.options().is_training);
   Node node = call.node();
   node.operands = {in_channels_last(call, 0).value(), in_channels_last(call, 1).value()};
   node.arguments[0] = {OperandRef{0}};

@@ -1,23 +1,31 @@
 #include "lowering/environment.h"
 
-#include "graph/symbols.h"
+
 
 namespace ferrite {
 
-Environment::Environment(const Graph& aten, bool is_training)
+Environment::Environment(const Graph& aten, const LoweringOptions& options)
     : aten_(&aten),
-      is_training_(is_training),
+      options_(options),
       entries_(aten.types.size()),
       versions_(aten.types.size()),
-      next_symbol_(first_free_symbol(aten)) {}
+      next_symbol_(first_free_symbol(aten)) {
+  for (Value input : aten.inputs) input_symbols_.bind(aten.types[input]);
+}
+
+std::optional<Tensor> Environment::known_pure(Value value) {
+  const Entry& entry = entries_[value];
+  if (!entry.pure || entry.version != versions_[entry.base]) return std::nullopt;
+  return Tensor(builder_, *entry.pure);
+}
 
 Tensor Environment::pure(Value value) {
+  if (const std::optional<Tensor> known = known_pure(value)) return *known;
+  const Tensor loaded = load(memory(value));
   Entry& entry = entries_[value];
-  if (!entry.pure || entry.version != versions_[entry.base]) {
-    entry.pure = load(memory(value)).value();
-    entry.version = versions_[entry.base];
-  }
-  return {builder_, *entry.pure};
+  entry.pure = loaded.value();
+  entry.version = versions_[entry.base];
+  return loaded;
 }
 
 void Environment::define(Value value, const Tensor& memory, std::optional<Tensor> pure) {

@@ -2,23 +2,27 @@
 #include <optional>
 #include <vector>
 
+#include "graph/symbols.h"
 #include "graph/tensor.h"
+#include "lowering/options.h"
 
 namespace ferrite {
 
 /// What each value of the ATen graph has become in the lowered one.
 class Environment {
  public:
-  Environment(const Graph& aten, bool is_training);
+  Environment(const Graph& aten, const LoweringOptions& options);
 
   [[nodiscard]] const Graph& aten() const { return *aten_; }
-  [[nodiscard]] bool is_training() const { return is_training_; }
+  [[nodiscard]] const LoweringOptions& options() const { return options_; }
   Builder& builder() { return builder_; }
 
   /// The value as eager would have it: in memory, with eager's strides.
   [[nodiscard]] Tensor memory(Value value) { return {builder_, entries_[value].memory}; }
   /// Its elements at this point, as a pure value.
   Tensor pure(Value value);
+  /// The same, if that takes no new load.
+  std::optional<Tensor> known_pure(Value value);
 
   void define(Value value, const Tensor& memory, std::optional<Tensor> pure = std::nullopt);
   void define_view(Value value, Value base, const Tensor& memory, const Tensor& pure);
@@ -28,7 +32,12 @@ class Environment {
   /// Treats a call's results as sharing memory with `operand`.
   void note_alias(Value value, Value operand) { entries_[value].base = entries_[operand].base; }
 
-  int fresh_symbol() { return next_symbol_++; }
+  /// The type of an integer that is not known until the program runs.
+  Type fresh_integer(Device device = {}) {
+    return {.kind = Type::Kind::integer, .device = device, .integer = Expr::integer(next_symbol_++)};
+  }
+  /// Whether `expr` has a symbol that no guard of the front end can have seen.
+  [[nodiscard]] bool depends_on_data(const Expr& expr) const { return !input_symbols_.binds_all_of(expr); }
 
  private:
   struct Entry {
@@ -39,7 +48,8 @@ class Environment {
   };
 
   const Graph* aten_;
-  bool is_training_;
+  LoweringOptions options_;
+  SymbolScope input_symbols_;
   Builder builder_;
   std::vector<Entry> entries_;
   std::vector<int> versions_;

@@ -1,6 +1,9 @@
 #pragma once
 #include <concepts>
-#include <variant>
+#include <limits>
+#include <optional>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "graph/tensor.h"
@@ -12,19 +15,18 @@ namespace ferrite {
 class Operand {
  public:
   // NOLINTBEGIN(google-explicit-constructor): formulas mix tensors and numbers
-  Operand(const Tensor& tensor) : value_(tensor) {}
-  Operand(const Argument& number) : value_(number) {}
-  Operand(double number) : value_(Argument{number}) {}
-  Operand(int number) : value_(Argument{Expr(number)}) {}
+  Operand(const Tensor& tensor) : tensor_(tensor) {}
+  Operand(Argument number) : number_(std::move(number)) {}
+  Operand(double number) : number_{number} {}
+  Operand(int number) : number_{Expr(number)} {}
   // NOLINTEND(google-explicit-constructor)
 
-  [[nodiscard]] const Tensor* tensor() const { return std::get_if<Tensor>(&value_); }
-  [[nodiscard]] Tensor beside(const Tensor& other) const {
-    return tensor() != nullptr ? *tensor() : constant(other.builder(), other.type(), std::get<Argument>(value_));
-  }
+  [[nodiscard]] const Tensor* tensor() const { return tensor_ ? &*tensor_ : nullptr; }
+  [[nodiscard]] Tensor beside(const Tensor& other) const { return tensor_ ? *tensor_ : constant(other.builder(), other.type(), number_); }
 
  private:
-  std::variant<Tensor, Argument> value_;
+  std::optional<Tensor> tensor_;
+  Argument number_;
 };
 
 Tensor apply(ScalarOp function, const std::vector<Operand>& operands);
@@ -35,6 +37,9 @@ inline Tensor operator*(const Operand& a, const Operand& b) { return apply(Scala
 inline Tensor operator/(const Operand& a, const Operand& b) { return apply(ScalarOp::div, {a, b}); }
 inline Tensor operator&(const Operand& a, const Operand& b) { return apply(ScalarOp::bit_and, {a, b}); }
 inline Tensor operator|(const Operand& a, const Operand& b) { return apply(ScalarOp::bit_or, {a, b}); }
+inline Tensor operator^(const Operand& a, const Operand& b) { return apply(ScalarOp::bit_xor, {a, b}); }
+inline Tensor operator<<(const Operand& a, const Operand& b) { return apply(ScalarOp::shift_left, {a, b}); }
+inline Tensor operator>>(const Operand& a, const Operand& b) { return apply(ScalarOp::shift_right, {a, b}); }
 inline Tensor operator-(const Tensor& x) { return map(ScalarOp::neg, {x}); }
 inline Tensor operator~(const Tensor& x) { return map(ScalarOp::bit_not, {x}); }
 
@@ -54,6 +59,21 @@ inline Tensor sqrt(const Tensor& x) { return map(ScalarOp::sqrt, {x}); }
 inline Tensor rsqrt(const Tensor& x) { return map(ScalarOp::rsqrt, {x}); }
 inline Tensor recip(const Tensor& x) { return map(ScalarOp::recip, {x}); }
 inline Tensor square(const Tensor& x) { return x * x; }
+inline Tensor abs(const Tensor& x) { return map(ScalarOp::abs, {x}); }
+inline Tensor floor(const Tensor& x) { return map(ScalarOp::floor, {x}); }
+inline Tensor expm1(const Tensor& x) { return map(ScalarOp::expm1, {x}); }
+inline Tensor log1p(const Tensor& x) { return map(ScalarOp::log1p, {x}); }
+inline Tensor sigmoid(const Tensor& x) { return recip(1 + exp(-x)); }
+inline Tensor clamp(const Tensor& x, const Operand& lowest, const Operand& highest) { return minimum(maximum(x, lowest), highest); }
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+
+inline Tensor is_nan(const Tensor& x) { return unequal(x, x); }
+inline Tensor is_infinite(const Tensor& x) { return equal(abs(x), kInfinity); }
+/// -1, 0 or 1, and 0 for NaN.
+Tensor sign(const Tensor& x);
+Tensor copy_sign(const Tensor& magnitude, const Tensor& sign);
 
 Tensor where(const Tensor& condition, const Operand& chosen, const Operand& otherwise);
 
@@ -70,9 +90,13 @@ inline Tensor mean(const Tensor& x, const std::vector<int>& dimensions) {
 /// The coordinate along `dimension`, for each element of a tensor like `x`.
 Tensor coordinate(const Tensor& x, int dimension);
 
-/// Elements of `x`. In `coordinates`, the indices after those of `sizes` stand for `indices`, which must lie below
-/// `limits`.
-Tensor gather(const Tensor& x, const Shape& sizes, Index coordinates, const std::vector<Tensor>& indices,
-              const Shape& limits);
+/// `number` on the device of `model`, with no dimension.
+Tensor scalar_like(const Tensor& model, const Argument& number);
+
+/// `x`, whose kernel fails with `complaint` unless `holds` is true everywhere.
+Tensor checked(const Tensor& x, const Tensor& holds, std::string complaint);
+
+/// `base`, with `piece` at every `step`th position from `start` on.
+Tensor place(const Tensor& piece, int dimension, const Expr& start, const Expr& step, const Tensor& base);
 
 }  // namespace ferrite

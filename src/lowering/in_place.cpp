@@ -1,77 +1,157 @@
 #include "lowering/in_place.h"
 
 #include <algorithm>
+#include <iterator>
+#include <map>
+#include <span>
 
 #include "graph/aliases.h"
+#include "graph/text.h"
+#include "lowering/table.h"
+#include "support/format.h"
 #include "support/ranges.h"
-#include "symbolic/bounds.h"
 
 namespace ferrite {
 namespace {
 
-/// Whether each stride is known to step over all that the smaller ones reach.
-bool has_distinct_elements(const Type& type) {
-  const Shape& strides = type.memory_strides();
-  const Order order = order_by_strides(strides);
-  Expr reach;
-  for (int k = type.rank() - 1; k >= 0; --k) {
-    const int d = order[k];
-    if (type.sizes[d] == 1) continue;
-    if (!provably_le(reach + 1, strides[d])) return false;
-    reach = reach + (type.sizes[d] - 1) * strides[d];
-  }
-  return true;
+/// A fused patch is tested for each element, so a longer chain of them would take quadratic time.
+constexpr int kMostFusedPatches = 8;
+
+bool is_view(const Node& node) { return node.may_alias && node.effect == Effect::none && node.operands.size() == 1; }
+bool is_write_back(const Node& node) { return node.name == "aten::copy_.default"; }
+
+/// A Python call's first operand is its function.
+Value changed_operand(const Node& update) { return update.operands.at(update.name.starts_with("python:") ? 1 : 0); }
+
+bool have_same_arguments(const Node& a, int from_a, const Node& b, int from_b) {
+  return join(std::span(a.arguments).subspan(from_a)) == join(std::span(b.arguments).subspan(from_b));
 }
+
+/// Functionalization takes a view anew for each use.
+bool are_same_view(const Graph& graph, Value a, Value b) {
+  const Node* first = graph.producer(a);
+  const Node* second = graph.producer(b);
+  return a == b || (first != nullptr && second != nullptr && is_view(*first) && first->name == second->name &&
+                    a - first->result() == b - second->result() && have_same_arguments(*first, 0, *second, 0) &&
+                    are_same_view(graph, first->operands[0], second->operands[0]));
+}
+
+/// Whether `patch` replaces just those elements of its argument 0 that `view` shows of it.
+bool puts_back(const Graph& graph, const Node& patch, const Node& view) {
+  static const std::map<std::string, std::string> kInverses{{"aten::slice.Tensor", "aten::slice_scatter.default"},
+                                                            {"aten::select.int", "aten::select_scatter.default"},
+                                                            {"aten::diagonal.default", "aten::diagonal_scatter.default"}};
+  const auto inverse = kInverses.find(view.name);
+  return inverse != kInverses.end() && inverse->second == patch.name && have_same_arguments(patch, 2, view, 1) &&
+         are_same_view(graph, patch.operands[0], view.operands[0]);
+}
+
+/// Whether a node takes no more than the layout from its operand 0.
+bool ignores_first_operand(const Node& node) {
+  return node.name.starts_with("aten::sym_") || (node.name == "aten::copy.default" && node.effect == Effect::none);
+}
+
+/// Walks forward, and takes each update that is allowed to continue the memory of its argument.
+class Finder {
+ public:
+  explicit Finder(const Graph& aten)
+      : graph_(&aten), aliases_(aten), memories_(aten.types.size()), continued_by_(sequence(0, length(aten.types))) {
+    for (Value input : aten.inputs) memory_of(input).input = input;
+    for (Value output : aten.outputs) memory_of(output).is_returned = true;
+    for (int at = 0; at < length(aten.nodes); ++at) {
+      const Node& node = aten.nodes[at];
+      if (is_view(node)) continue;
+      for (int k = ignores_first_operand(node) ? 1 : 0; k < length(node.operands); ++k) memory_of(node.operands[k]).uses.emplace_back(at, k);
+      if (!node.may_alias || is_write_back(node)) continue;
+      for (Value result : node.results) memory_of(result).has_unknown_owner = true;
+    }
+  }
+
+  std::vector<bool> run() {
+    std::vector<std::pair<Value, Table::Kind>> updates;
+    for (int at = 0; at < length(graph_->nodes); ++at) {
+      const Node& node = graph_->nodes[at];
+      const Table::Entry* entry = lowering_table().find(node.name);
+      if (entry == nullptr || entry->kind < Table::Kind::patch || node.results.empty() || !may_overwrite(node, at)) continue;
+      continue_memory(node, at);
+      updates.emplace_back(node.result(), entry->kind);
+    }
+    std::vector<bool> in_place(graph_->types.size());
+    for (const auto& [result, kind] : updates) {
+      const Memory& memory = memory_of(result);
+      in_place[result] = kind != Table::Kind::patch || memory.input || memory.updates > kMostFusedPatches;
+    }
+    return in_place;
+  }
+
+ private:
+  using Use = std::pair<int, int>;  // the node's position, and which of its operands
+
+  struct Memory {
+    std::vector<Use> uses;
+    std::optional<Value> input;
+    bool is_returned = false;
+    bool has_unknown_owner = false;
+    int updates = 0;
+  };
+
+  Value current_family(Value value) {
+    Value family = aliases_.family(value);
+    while (continued_by_[family] != family) family = continued_by_[family] = continued_by_[continued_by_[family]];
+    return family;
+  }
+
+  Memory& memory_of(Value value) { return memories_[current_family(value)]; }
+
+  static std::span<const Use> uses_after(const Memory& memory, int at) {
+    return {std::ranges::upper_bound(memory.uses, at, {}, &Use::first), memory.uses.end()};
+  }
+
+  [[nodiscard]] bool only_puts_back(const Node& user, Value changed) const {
+    for (const Node* view = graph_->producer(changed); view != nullptr && is_view(*view); view = graph_->producer(view->operands[0])) {
+      if (puts_back(*graph_, user, *view)) return true;
+    }
+    return false;
+  }
+
+  bool may_overwrite(const Node& update, int at) {
+    const Value changed = changed_operand(update);
+    const Type& type = graph_->types[changed];
+    const Memory& old = memory_of(changed);
+    const Memory& result = memory_of(update.result());
+    if (!type.is_tensor() || !has_distinct_elements(type) || old.has_unknown_owner) return false;
+    // The caller would see either the old value changed, or the new one in its own input.
+    if (old.input ? result.is_returned || result.has_unknown_owner : old.is_returned) return false;
+    for (const auto& [position, operand] : uses_after(old, at)) {
+      const Node& user = graph_->nodes[position];
+      if (operand == 0 && is_write_back(user) && user.operands[0] == old.input) {
+        const bool reads_old = user.operands.size() > 1 && &memory_of(user.operands[1]) == &old;
+        return !reads_old && uses_after(result, position).empty();
+      }
+      if (operand != 0 || !only_puts_back(user, changed)) return false;
+    }
+    return !old.input;
+  }
+
+  void continue_memory(const Node& update, int at) {
+    const Memory old = std::move(memory_of(changed_operand(update)));
+    Memory& result = memory_of(update.result());
+    std::vector<Use> uses;
+    std::ranges::merge(uses_after(old, at), result.uses, std::back_inserter(uses));
+    result.uses = std::move(uses);
+    result.input = old.input;
+    result.updates = old.updates + 1;
+    continued_by_[current_family(changed_operand(update))] = current_family(update.result());
+  }
+
+  const Graph* graph_;
+  Aliases aliases_;
+  std::vector<Memory> memories_;  // by family
+  std::vector<Value> continued_by_;
+};
 
 }  // namespace
 
-void write_in_place(const Call& call, const Tensor& source, Index coordinates, const std::vector<Tensor>& indices,
-                    const Shape& limits) {
-  only_if(has_distinct_elements(call.type(0)));
-  const Tensor target = call.memory(0);
-  Node node{.op = Op::write, .operands = {target.value(), source.value()}, .exprs = std::move(coordinates)};
-  for (const Tensor& index : indices) node.operands.push_back(broadcast(index, source.sizes()).value());
-  node.exprs.insert(node.exprs.end(), limits.begin(), limits.end());
-  node.source = call.node().source;
-  call.builder().graph.append(std::move(node), std::vector<Type>());
-
-  Environment& environment = call.environment();
-  const Value written = call.aten_value(call.argument(0));
-  environment.note_write(written);
-  environment.define(call.node().result(), target);
-  environment.note_alias(call.node().result(), written);
-}
-
-Graph update_inputs_in_place(Graph aten) {
-  const Aliases aliases(aten);
-  std::vector<std::vector<int>> uses(aten.types.size());
-  for (int at = 0; at < length(aten.nodes); ++at) {
-    for (Value operand : aten.nodes[at].operands) uses[aliases.family(operand)].push_back(at);
-  }
-  for (int at = 0; at < length(aten.nodes); ++at) {
-    Node& copy = aten.nodes[at];
-    if (copy.name != "aten::copy_.default" || copy.operands.size() != 2) continue;
-    const Value x = copy.operands[0];
-    const Value y = copy.operands[1];
-    const Node* producer = aten.producer(y);
-    if (producer == nullptr || producer->name != "aten::index_put.default" || producer->operands[0] != x) continue;
-    const std::vector<int>& uses_of_x = uses[aliases.family(x)];
-    const bool old_value_is_dead =
-        std::ranges::count_if(uses_of_x, [&](int use) { return use >= aten.producers[y]; }) == 2;
-    if (!old_value_is_dead || aliases.is_returned(x) || aliases.is_returned(y) || aliases.is_written(y) ||
-        aten.types[x] != aten.types[y]) {
-      continue;
-    }
-    Node& update = aten.nodes[aten.producers[y]];
-    update.name = "aten::index_put_.default";
-    update.effect = Effect::mutating;
-    update.may_alias = true;
-    copy.name = "aten::alias.default";
-    copy.operands = {y};
-    copy.arguments = {{OperandRef{0}}};
-    copy.effect = Effect::none;
-  }
-  return aten;
-}
+std::vector<bool> find_updates_in_place(const Graph& aten) { return Finder(aten).run(); }
 
 }  // namespace ferrite

@@ -1,21 +1,19 @@
 #pragma once
 #include <vector>
 
-#include "lowering/call.h"
+#include "graph/graph.h"
 
 namespace ferrite {
 
-/// Lowers a call that stores `source` into its argument 0 and returns that. The other parameters are a gather's.
-void write_in_place(const Call& call, const Tensor& source, Index coordinates, const std::vector<Tensor>& indices,
-                    const Shape& limits);
-
-/// Undoes functionalization where it would copy a whole input to change a part, as in a key-value cache:
+/// Undoes functionalization where it would copy a whole tensor to change a part, as in a key-value cache:
 ///
-///     y = index_put(x, at, v)        y = index_put_(x, at, v)
-///     ... y ...                 =>   ... y ...
+///     y = index_put(x, at, v)        index_put_(x, at, v)
+///     ... y ...                 =>   ... x ...
 ///     copy_(x, y)
 ///
-/// Only where nothing reads the old `x` afterwards, and `y` is not returned.
-[[nodiscard]] Graph update_inputs_in_place(Graph aten);
+/// Says, for each value of an ATen graph, whether the update that gives it may overwrite its argument 0. It may if
+/// nothing reads the changed elements' old values afterwards, and the memory is the graph's own, or an input's that the
+/// graph overwrites later anyway. A few slice updates of the graph's own tensors are better fused, and are left alone.
+[[nodiscard]] std::vector<bool> find_updates_in_place(const Graph& aten);
 
 }  // namespace ferrite

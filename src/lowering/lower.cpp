@@ -4,35 +4,43 @@
 
 #include "graph/blame.h"
 #include "graph/indexing.h"
+#include "lowering/foreach.h"
+#include "lowering/in_place.h"
 #include "lowering/table.h"
 #include "support/ranges.h"
 
 namespace ferrite {
 namespace {
 
-/// Primitives work on one device, on known dtypes, and on tensors that are not known to be empty.
-bool suits_primitives(const Graph& graph, const Node& node) {
+/// Primitives work on one device, and on tensors that are not known to be empty. A CPU scalar may join any device.
+bool suits_primitives(const Graph& graph, const Node& node, const Table::Entry& entry) {
   if (node.results.empty() || node.effect == Effect::ordered) return false;
-  std::optional<Device> device;
-  const auto suits = [&](const Type& type) {
-    if (!device) device = type.device;
-    return type.dtype != DType::other && type.device == device;
+  const auto first = std::ranges::find_if(node.results, [&](Value value) { return graph.types[value].is_tensor(); });
+  if (first == node.results.end() || element_count(graph.types[*first]) == 0) return false;
+  const Device device = graph.types[*first].device;
+  const auto has_known_dtype = [&](const Type& type) {
+    return is_primitive(type.dtype) || (entry.takes_float8 && type.dtype != DType::other);
   };
   const auto suits_operand = [&](Value value) {
     const Type& type = graph.types[value];
-    return type.is_tensor() && suits(type) && element_count(type) != 0;
+    return type.is_tensor() && has_known_dtype(type) &&
+           (type.device == device || (type.device == Device{} && type.rank() == 0 && is_primitive(type.dtype)));
   };
-  const auto suits_result = [&](Value value) { return !graph.types[value].is_tensor() || suits(graph.types[value]); };
-  return std::ranges::all_of(node.operands, suits_operand) && std::ranges::all_of(node.results, suits_result) &&
-         element_count(graph.types[node.result()]) != 0;
+  const auto suits_result = [&](Value value) {
+    const Type& type = graph.types[value];
+    return !type.is_tensor() || (has_known_dtype(type) && type.device == device);
+  };
+  return std::ranges::all_of(node.operands, suits_operand) && std::ranges::all_of(node.results, suits_result);
 }
 
 /// What a lowering has built before it gives up is dead code.
-bool try_lowering(Environment& environment, const Node& node) {
-  const Table::Lowering* lowering = node.op == Op::call ? lowering_table().find(node.name) : nullptr;
-  if (lowering == nullptr || !suits_primitives(environment.aten(), node)) return false;
+bool try_lowering(Environment& environment, const Node& node, bool may_overwrite) {
+  const Table::Entry* entry = lowering_table().find(node.name);
+  if (entry == nullptr || (node.effect == Effect::random && environment.options().eager_rng)) return false;
+  // A copy that need not be made needs no primitive either.
+  if (entry->kind == Table::Kind::copy ? !may_overwrite : !suits_primitives(environment.aten(), node, *entry)) return false;
   try {
-    (*lowering)(Call(environment, node));
+    entry->lower(Call(environment, node, may_overwrite));
     return true;
   } catch (const Unsupported&) {
     return false;
@@ -56,14 +64,20 @@ void keep(Environment& environment, const Node& node) {
 
 }  // namespace
 
-Graph lower(const Graph& aten, bool is_training) {
-  Environment environment(aten, is_training);
+Graph lower(const Graph& aten, const LoweringOptions& options) {
+  Environment environment(aten, options);
+  const std::vector<bool> in_place = find_updates_in_place(aten);
+  const auto lower_or_keep = [&](const Node& node) {
+    if (!try_lowering(environment, node, !node.results.empty() && in_place[node.result()])) keep(environment, node);
+  };
   Builder& builder = environment.builder();
   for (Value input : aten.inputs) environment.define(input, {builder, builder.graph.add_input(aten.types[input])});
   for (const Node& node : aten.nodes) {
     builder.source = node.source;
     blaming(node, [&] {
-      if (!try_lowering(environment, node)) keep(environment, node);
+      const std::vector<Node> parts = expand_foreach(node);
+      if (parts.empty()) lower_or_keep(node);
+      std::ranges::for_each(parts, lower_or_keep);
     });
   }
   builder.graph.outputs = mapped(aten.outputs, [&](Value value) { return environment.memory(value).value(); });

@@ -1,5 +1,6 @@
 #pragma once
 #include "graph/graph.h"
+#include "lowering/options.h"
 
 namespace ferrite {
 
@@ -7,6 +8,6 @@ namespace ferrite {
 ///
 /// Every lowered result is emitted twice: as a pure value, for formulas, and in memory with eager's strides, for extern
 /// calls and outputs. Dead code elimination then removes the form that nothing uses. Regions are left as they are.
-[[nodiscard]] Graph lower(const Graph& aten, bool is_training);
+[[nodiscard]] Graph lower(const Graph& aten, const LoweringOptions& options);
 
 }  // namespace ferrite

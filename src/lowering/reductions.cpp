@@ -1,97 +1,96 @@
-#include <limits>
-
 #include "lowering/table.h"
+#include "support/format.h"
 #include "support/ranges.h"
+#include "symbolic/bounds.h"
 
 namespace ferrite {
 namespace {
 
-/// The list in argument 1. None, or an empty list, means all.
-std::vector<int> chosen_dimensions(const Call& call) {
-  const int rank = call.type(0).rank();
-  const auto* list = call.argument(1).get<Argument::List>();
-  return list == nullptr || list->empty() || rank == 0 ? sequence(0, rank) : call.dimensions(1, rank);
-}
+/// Stands for an argument that no operator has.
+constexpr int kAllDimensions = 100;
 
-Tensor number_input(const Call& call) {
-  only_if(call.result().dtype != DType::boolean);
-  return call.promoted(0);
+auto total(ScalarOp function, int dimensions) {
+  return [=](const Call& call) { return reduce(function, call.numeric(0), call.reduced(dimensions)); };
 }
 
 auto extreme(ScalarOp function) {
-  return [=](const Call& call) { return reduce(function, call.promoted(0), chosen_dimensions(call)); };
+  return [=](const Call& call) { return reduce(function, call.promoted(0), call.reduced(1)); };
 }
 
 auto quantifier(ScalarOp function) {
   return [=](const Call& call) {
-    const Tensor x = call.as(0, DType::boolean);
-    const bool has_dimension = call.is_given(1) && x.rank() > 0;
-    return reduce(function, x, has_dimension ? std::vector{call.dimension(1, x.rank())} : sequence(0, x.rank()));
+    // Here alone, an empty list means no dimension.
+    const auto* list = call.argument(1).get<Argument::List>();
+    return reduce(function, call.as(0, DType::boolean), list != nullptr && list->empty() ? std::vector<int>() : call.reduced(1));
   };
 }
 
-struct Rows {
-  Tensor x;
-  std::vector<int> along;
+auto average(int dimensions) {
+  return [=](const Call& call) { return mean(call.floating(0), call.reduced(dimensions)); };
+}
+
+struct Extreme {
+  Tensor value;
+  Tensor position;
 };
 
-Rows float_rows(const Call& call, int tensor, int dimension) {
-  const Tensor x = call.tensor(tensor);
-  only_if(is_float(x.dtype()));
-  return {cast(x, call.compute_dtype()), {call.dimension(dimension, x.rank())}};
+/// As in eager, the first NaN wins, or else the first of the extreme elements.
+Extreme find_extreme(const Call& call, ScalarOp function) {
+  const Tensor x = widened(call.tensor(0));
+  const std::vector<int> along = call.reduced(1);
+  const Tensor value = reduce(function, x, along);
+  const Shape sizes = permuted(x.sizes(), along);
+  const Expr count = product(sizes);
+  const Tensor positions = iota(x.builder(), x.device(), x.sizes(), dot(permuted(identity_index(x.sizes()), along), contiguous_strides(sizes)));
+  const Tensor is_equal = equal(x, value);
+  const Tensor wins = is_equal | is_nan(x);
+  const DType narrowest = provably_le(count, highest_integer(DType::i32)) ? DType::i32 : DType::i64;
+  const Tensor candidates = where(wins, cast(positions, narrowest), Argument{Expr(highest_integer(narrowest))});
+  return {value, reduce(ScalarOp::min, candidates, along)};
 }
 
-Tensor shifted(const Rows& rows) { return rows.x - reduce(ScalarOp::max, rows.x, rows.along); }
-
-Tensor softmax(const Rows& rows) {
-  const Tensor weight = exp(shifted(rows));
-  return weight * recip(sum(weight, rows.along));
+void add_extremes(Table& table, ScalarOp function) {
+  table.formula(format("{0} a{0} prims::a{0}", function), extreme(function));
+  table.formula(format("arg{}", function), [=](const Call& call) { return find_extreme(call, function).position; });
+  table.formulas(format("{}.dim", function), [=](const Call& call) {
+    const auto [value, position] = find_extreme(call, function);
+    return Results{value, position};
+  });
 }
 
-/// A row that is masked out entirely gives zeros rather than NaN.
-Tensor safe_softmax(const Call& call) {
-  only_if(call.type(0).dtype == call.result().dtype);
-  const Rows rows = float_rows(call, 0, 1);
-  const Tensor is_masked = equal(reduce(ScalarOp::max, rows.x, rows.along), -std::numeric_limits<double>::infinity());
-  return where(is_masked, 0, softmax(rows));
-}
-
-Tensor log_softmax(const Call& call) {
-  const Rows rows = float_rows(call, 0, 1);
-  const Tensor x = shifted(rows);
-  return x - log(sum(exp(x), rows.along));
-}
-
-Tensor softmax_backward(const Call& call) {
-  const auto [gradient, along] = float_rows(call, 0, 2);
-  const Tensor y = call.as(1, gradient.dtype());
-  return y * (gradient - sum(gradient * y, along));
-}
-
-Tensor log_softmax_backward(const Call& call) {
-  const auto [gradient, along] = float_rows(call, 0, 2);
-  const Tensor probability = exp(call.as(1, gradient.dtype()));
-  return gradient - probability * sum(gradient, along);
+Tensor trace(const Call& call) {
+  const Tensor x = call.numeric(0);
+  const Expr count = min(x.size(0), x.size(1));
+  return sum(reindex(x, {count}, {Expr::index(0, count), Expr::index(0, count)}), {0});
 }
 
 }  // namespace
 
 void add_reductions(Table& table) {
-  table.formula("sum sum.dim_IntList",
-                [](const Call& call) { return sum(number_input(call), chosen_dimensions(call)); });
-  table.formula("mean mean.dim", [](const Call& call) {
-    only_if(is_float(call.result().dtype));
-    return mean(call.promoted(0), chosen_dimensions(call));
+  table.formula("sum", total(ScalarOp::add, kAllDimensions));
+  table.formula("sum.dim_IntList prims::sum", total(ScalarOp::add, 1));
+  table.formula("prod", total(ScalarOp::mul, kAllDimensions));
+  table.formula("prod.dim_int prims::prod", total(ScalarOp::mul, 1));
+  table.formula("mean", average(kAllDimensions));
+  table.formula("mean.dim", average(1));
+  table.formula("nansum", [](const Call& call) {
+    const Tensor x = widened(call.tensor(0));
+    only_if(call.result().dtype != DType::boolean);
+    return sum(widened(cast(where(is_nan(x), 0, x), call.result().dtype)), call.reduced(1));
   });
-  table.formula("max amax", extreme(ScalarOp::max));
-  table.formula("min amin", extreme(ScalarOp::min));
-  table.formula("any any.dim", quantifier(ScalarOp::max));
-  table.formula("all all.dim", quantifier(ScalarOp::min));
-  table.formula("_softmax", [](const Call& call) { return softmax(float_rows(call, 0, 1)); });
-  table.formula("_safe_softmax", safe_softmax);
-  table.formula("_log_softmax", log_softmax);
-  table.formula("_softmax_backward_data", softmax_backward);
-  table.formula("_log_softmax_backward_data", log_softmax_backward);
+  table.formula("count_nonzero count_nonzero.dim_IntList", [](const Call& call) {
+    return sum(cast(call.as(0, DType::boolean), DType::i64), call.reduced(1));
+  });
+  table.formula("dot vdot", [](const Call& call) {
+    const Tensor x = call.numeric(0);
+    return sum(x * call.numeric(1), {0});
+  });
+  table.formula("trace", trace);
+  add_extremes(table, ScalarOp::max);
+  add_extremes(table, ScalarOp::min);
+  table.formulas("aminmax", [](const Call& call) { return Results{extreme(ScalarOp::min)(call), extreme(ScalarOp::max)(call)}; });
+  table.formula("any any.dim any.dims", quantifier(ScalarOp::max));
+  table.formula("all all.dim all.dims", quantifier(ScalarOp::min));
 }
 
 }  // namespace ferrite

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "lowering/positions.h"
+#include "lowering/parts.h"
 #include "lowering/table.h"
 #include "support/ranges.h"
 
@@ -15,38 +15,19 @@ Index swapped(const Call& call, int a, int b) {
   return permute_coordinates(call.type(0).sizes, order);
 }
 
-Index slice_coordinates(const Shape& sizes, int dimension, const Expr& start, const Expr& step) {
-  Index coordinates = identity_index(sizes);
-  coordinates[dimension] = start + coordinates[dimension] * step;
-  return coordinates;
-}
-
-Index select_coordinates(const Shape& sizes, int dimension, const Expr& position) {
-  Index coordinates = identity_index(sizes);
-  coordinates.insert(coordinates.begin() + dimension, position);
-  return coordinates;
-}
-
-Index slice(const Call& call) {
-  const int dimension = call.dimension(1, call.type(0).rank());
-  const Expr start = slice_start(call, 2, call.type(0).sizes[dimension]);
-  return slice_coordinates(call.result().sizes, dimension, start, call.expr(4));
-}
-
-Index select(const Call& call) {
-  const int dimension = call.dimension(1, call.type(0).rank());
-  return select_coordinates(call.result().sizes, dimension, from_front(call.expr(2), call.type(0).sizes[dimension]));
+template <class Describe>
+auto part(Describe describe) {
+  return [=](const Call& call) { return describe(call, call.type(0).sizes, 1).coordinates(call.result().sizes); };
 }
 
 Views split(const Call& call) {
-  const int dimension = call.dimension(2, call.type(0).rank());
+  Slice next{call.dimension(2, call.type(0).rank())};
   Views pieces;
-  Expr start;
   for (int k = 0; k < length(call.node().results); ++k) {
     const Shape& sizes = call.result(k).sizes;
     only_if(!contains(sizes, 0));
-    pieces.push_back(slice_coordinates(sizes, dimension, start, 1));
-    start = start + sizes[dimension];
+    pieces.push_back(next.coordinates(sizes));
+    next.start = next.start + sizes[next.dimension];
   }
   return pieces;
 }
@@ -54,26 +35,45 @@ Views split(const Call& call) {
 Views unbind(const Call& call) {
   const int dimension = call.dimension(1, call.type(0).rank());
   return mapped(sequence(0, length(call.node().results)),
-                [&](int k) { return select_coordinates(call.result(k).sizes, dimension, k); });
+                [&](int k) { return Slice{dimension, k, 1, true}.coordinates(call.result(k).sizes); });
+}
+
+Index unfold(const Call& call) {
+  const int dimension = call.dimension(1, call.type(0).rank());
+  Index at = identity_index(call.result().sizes);
+  at[dimension] = at[dimension] * call.expr(3) + at.back();
+  at.pop_back();
+  return at;
+}
+
+Index broadcast_in_dimensions(const Call& call) {
+  const Index all = identity_index(call.result().sizes);
+  Index at = permuted(all, call.dimensions(2, length(all)));
+  for (int d = 0; d < length(at); ++d) at[d] = call.type(0).sizes[d] == 1 ? 0 : at[d];
+  return at;
 }
 
 }  // namespace
 
 void add_views(Table& table) {
-  table.view("view _unsafe_view squeeze squeeze.dim squeeze.dims unsqueeze", reshaped);
+  table.view("view _unsafe_view _reshape_alias squeeze squeeze.dim squeeze.dims unsqueeze "
+             "prims::squeeze prims::split_dim prims::collapse_view prims::view_of", reshaped);
   table.view("alias detach expand",
              [](const Call& call) { return broadcast_coordinates(call.type(0).sizes, call.result().sizes); });
+  table.view("prims::broadcast_in_dim", broadcast_in_dimensions);
   table.view("t", [](const Call& call) { return swapped(call, 0, 1); });
   table.view("transpose.int", [](const Call& call) {
     const int rank = call.type(0).rank();
     return swapped(call, call.dimension(1, rank), call.dimension(2, rank));
   });
-  table.view("permute", [](const Call& call) {
+  table.view("permute prims::transpose", [](const Call& call) {
     return permute_coordinates(call.type(0).sizes, call.dimensions(1, call.type(0).rank()));
   });
-  table.view("slice.Tensor", slice);
-  table.view("select.int", select);
-  table.views("split.Tensor split_with_sizes", split);
+  table.view("slice.Tensor", part(Slice::of_range));
+  table.view("select.int", part(Slice::of_index));
+  table.view("diagonal", part(Diagonal::of));
+  table.view("unfold", unfold);
+  table.views("split.Tensor split_with_sizes unsafe_split.Tensor unsafe_split_with_sizes", split);
   table.views("unbind.int", unbind);
 }
 

@@ -19,6 +19,7 @@ struct Key {
   Shape sizes;
   std::optional<Shape> strides;
   Device device;
+  std::string name;
 
   auto operator<=>(const Key&) const = default;
 };
@@ -58,7 +59,8 @@ Graph eliminate_common_subexpressions(const Graph& graph) {
             old.exprs,
             type.sizes,
             type.strides,
-            type.device};
+            type.device,
+            old.name};
     if (const auto found = seen.find(key); found != seen.end()) {
       rewriter.replace(old.result(), found->second);
       return;

@@ -14,7 +14,7 @@ namespace {
 
 /// How many elements `node` takes from an operand that has `available`, to give `asked` elements itself.
 double asked_of_operand(const Node& node, double asked, double available) {
-  if (!node.is_pure() || node.op == Op::reduce) return available;
+  if (!node.is_pure() || node.combines()) return available;
   return node.op == Op::overlay ? std::min(asked, available) : asked;
 }
 

@@ -96,6 +96,9 @@ class Fuser {
   int try_merge(int step, int other) {
     if (step == other) return step;
     const auto [early, late] = order_.precedes(step, other) ? std::pair(step, other) : std::pair(other, step);
+    const auto writes = [&](int at) { return writes_in_place(*graph_, std::get<Group>(steps_[at])); };
+    // Far back, a merge would hold new buffers for long. But an optimizer's writes all come at the end of its graph.
+    if (!order_.is_recent(early) && !writes(late) && !writes(early)) return step;
     const std::optional<std::vector<int>> hoisted = order_.steps_to_hoist(early, late);
     if (!hoisted) return step;
     std::optional<Group> merged =

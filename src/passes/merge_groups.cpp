@@ -31,10 +31,6 @@ bool is_same_element(const Access& a, const Access& b) {
   return a.buffer == b.buffer && a.offset && a.offset == b.offset;
 }
 
-bool writes_in_place(const Graph& graph, const Group& group) {
-  return std::ranges::any_of(group.stages, [&](const Stage& stage) { return graph.nodes[stage.node].op == Op::write; });
-}
-
 bool is_small_enough(const Group& a, const Group& b) {
   std::set<Value> buffers;
   for (const Group* group : {&a, &b}) {
@@ -102,6 +98,8 @@ std::vector<Expr> ways_to_lay(const Expr& count, const Group& reducing, const Ex
 std::optional<Group> merge_groups(const Graph& graph, const Aliases& aliases, const Group& a, const Group& b) {
   if (!a.columns && b.columns) return merge_groups(graph, aliases, b, a);
   if (a.device != b.device || !is_small_enough(a, b)) return std::nullopt;
+  // A kernel with columns may load its sources in several sweeps, so it must not change them.
+  if (a.columns && (writes_in_place(graph, a) || writes_in_place(graph, b))) return std::nullopt;
   const auto merged_with = [&](const Group& laid) -> std::optional<Group> {
     if (!Comparison(graph, aliases, a).allows_merge(a, laid)) return std::nullopt;
     Group merged{a.device, a.rows, a.columns, a.position, {}};
@@ -109,8 +107,6 @@ std::optional<Group> merge_groups(const Graph& graph, const Aliases& aliases, co
     return merged;
   };
   if (!a.columns || b.columns) return a.rows == b.rows && a.columns == b.columns ? merged_with(b) : std::nullopt;
-  // A reducing kernel may load its sources in several sweeps, so it must not change them.
-  if (writes_in_place(graph, b)) return std::nullopt;
   for (const Expr& row : ways_to_lay(b.rows, a, *a.columns)) {
     if (std::optional<Group> merged = merged_with(relaid(b, row))) return merged;
   }

@@ -100,7 +100,7 @@ class Realizer {
   [[nodiscard]] bool races(const Formula& formula, const Node& write) const {
     if (write.op != Op::write) return true;
     const Value target = write.operands[0];
-    const bool is_plain = write.exprs == identity_index(graph_->types[target].sizes);
+    const bool is_plain = write.function == ScalarOp::cast && write.exprs == identity_index(graph_->types[target].sizes);
     return std::ranges::any_of(formula.sources, [&](const auto& entry) {
       const auto& [source, read] = entry;
       return aliases_.family(source) == aliases_.family(target) && !(is_plain && source == target && read.is_in_step);
@@ -109,7 +109,7 @@ class Realizer {
 
   [[nodiscard]] bool must_store(const Node& node) const {
     const Formula& formula = formulas_[node.result()];
-    if (node.op == Op::reduce || formula.nodes > kLargestFormula || formula.sources.size() > kMostSources) return true;
+    if (node.combines() || formula.nodes > kLargestFormula || formula.sources.size() > kMostSources) return true;
     return std::ranges::any_of(users_[node.result()], [&](int user) {
       return user > formula.expiry || (user == formula.expiry && races(formula, graph_->nodes[user]));
     });

@@ -18,7 +18,7 @@ std::vector<Value> values_used(const Graph& graph, const Step& step) {
   std::vector<Value> made;
   for (const Stage& stage : std::get<Group>(step).stages) {
     for (const Access& load : stage.loads) used.push_back(load.buffer);
-    used.insert(used.end(), stage.random_state.begin(), stage.random_state.end());
+    used.insert(used.end(), stage.integers.begin(), stage.integers.end());
     (graph.nodes[stage.node].op == Op::write ? used : made).push_back(stage.store.buffer);
   }
   std::ranges::sort(used);
@@ -36,6 +36,15 @@ std::vector<Value> values_made(const Graph& graph, const Step& step) {
   return made;
 }
 
+bool writes_in_place(const Graph& graph, const Group& group) {
+  return std::ranges::any_of(group.stages, [&](const Stage& stage) { return graph.nodes[stage.node].op == Op::write; });
+}
+
+bool is_batched_with_next(const Step& step) {
+  const auto* group = std::get_if<Group>(&step);
+  return group != nullptr && group->is_batched_with_next;
+}
+
 std::string describe(const Graph& graph, const Schedule& schedule) {
   const auto origin = [](const Node& node) { return node.source ? "  # " + as_comment(to_string(*node.source)) : ""; };
   std::string text;
@@ -46,7 +55,8 @@ std::string describe(const Graph& graph, const Schedule& schedule) {
       continue;
     }
     const auto& group = std::get<Group>(step);
-    text += format("kernel [{}]{}\n", group.rows, group.columns ? format(" x [{}]", *group.columns) : "");
+    text += format("kernel [{}]{}{}\n", group.rows, group.columns ? format(" x [{}]", *group.columns) : "",
+                   group.is_batched_with_next ? ", batched with the next" : "");
     for (const Stage& stage : group.stages) {
       text += format("  {} %{}{}\n", stage.is_stored ? "store" : "keep", stage.store.buffer,
                      origin(graph.nodes[stage.node]));

@@ -22,17 +22,18 @@ struct Stage {
   Index index;
   Access store;
   std::vector<Access> loads;
-  std::vector<Value> random_state;
+  std::vector<Value> integers;  // results of `draw` and `fetch`
   bool is_stored = true;  // false if only its own group uses the result
 };
 
-/// The stages of one kernel, in graph order. They loop over rows `i0` and, where they reduce, columns `i1`.
+/// The stages of one kernel, in graph order. They loop over rows `i0` and, where they reduce, scan or write in order, columns `i1`.
 struct Group {
   Device device;
   Expr rows;
   std::optional<Expr> columns;
   Expr position;  // of the point (i0, i1), counted in memory order
   std::vector<Stage> stages;
+  bool is_batched_with_next = false;  // the two are independent, and run as one launch
 };
 
 /// What runs, in order: groups, and the positions of nodes that are neither pure nor stages nor views.
@@ -43,6 +44,8 @@ using Schedule = std::vector<Step>;
 std::vector<Value> values_used(const Graph& graph, const Step& step);
 /// The new values that `step` leaves behind.
 std::vector<Value> values_made(const Graph& graph, const Step& step);
+bool writes_in_place(const Graph& graph, const Group& group);
+bool is_batched_with_next(const Step& step);
 
 std::string describe(const Graph& graph, const Schedule& schedule);
 

@@ -72,12 +72,13 @@ class Simplifier {
 
   Graph run() {
     return rewriter_.run([&](const Node& node) {
+      if (node.op == Op::write && changes_nothing(node)) return;
       if (const std::optional<Tensor> simpler = simplified(node)) {
         rewriter_.replace(node.result(), *simpler);
       } else {
         rewriter_.copy(node);
       }
-      if (node.op == Op::load) loaded_.emplace(rewriter_[node.result()].value(), node.operands[0]);
+      if (node.op == Op::load) loaded_.emplace(rewriter_[node.result()].value(), &node);
     });
   }
 
@@ -100,29 +101,50 @@ class Simplifier {
     }
   }
 
-  /// A view that can stand for the old graph's buffer `copy`, which holds `x`.
-  std::optional<Tensor> existing_memory(const Tensor& x, Value copy) {
-    const Type& type = graph_->types[copy];
+  /// Elements of memory as they were at an old `load`.
+  struct Loaded {
+    const Node* load;
+    Region region;
+    Expr offset;  // over the coordinates of the value
+  };
+
+  std::optional<Loaded> as_loaded(const Tensor& x) const {
     const Node* moved = producer(x, Op::reindex);
     const auto found = loaded_.find(moved != nullptr ? moved->operands[0] : x.value());
     if (found == loaded_.end()) return std::nullopt;
-    const Value memory = found->second;
-    // A copy of an input may be there to align it.
-    const Region region = region_of(*graph_, memory);
-    if (graph_->producer(region.buffer) == nullptr || aliases_.is_written(memory) || aliases_.is_written(copy) ||
-        aliases_.is_returned(copy)) {
+    const Region region = region_of(*graph_, found->second->operands[0]);
+    return Loaded{found->second, region, region.offset_of(moved != nullptr ? moved->exprs : identity_index(x.sizes()))};
+  }
+
+  /// Whether `write` puts elements back where they were loaded from, and are still.
+  bool changes_nothing(const Node& write) {
+    const std::optional<Loaded> source = as_loaded(rewriter_[write.operands[1]]);
+    if (!source || write.function != ScalarOp::cast || write.operands.size() > 2) return false;
+    const Region target = region_of(*graph_, write.operands[0]);
+    const int next_write = aliases_.next_write(target.buffer, graph_->producers[source->load->result()]);
+    return source->region.buffer == target.buffer && source->offset == target.offset_of(write.exprs) &&
+           &graph_->nodes[next_write] == &write;
+  }
+
+  /// A view that can stand for the old graph's buffer `copy`, which holds `x`.
+  std::optional<Tensor> existing_memory(const Tensor& x, Value copy) {
+    const Type& type = graph_->types[copy];
+    const std::optional<Loaded> source = as_loaded(x);
+    if (!source) return std::nullopt;
+    const Value memory = source->load->operands[0];
+    // A copy of an input may be there to align it, and one of PyTorch's views to give it a storage offset of zero.
+    const Node* maker = graph_->producer(source->region.buffer);
+    if (maker == nullptr || maker->may_alias || aliases_.is_written(memory) || aliases_.is_written(copy) ||
+        aliases_.is_returned(copy) || source->offset != dot(identity_index(type.sizes), type.memory_strides())) {
       return std::nullopt;
     }
-    const Index index = identity_index(type.sizes);
-    if (region.offset_of(moved != nullptr ? moved->exprs : index) != dot(index, type.memory_strides()))
-      return std::nullopt;
     return view(rewriter_[memory], type.sizes, type.memory_strides(), 0);
   }
 
   const Graph* graph_;
   Aliases aliases_;
   Rewriter rewriter_;
-  std::map<Value, Value> loaded_;  // from a load in the new graph to its memory in the old one
+  std::map<Value, const Node*> loaded_;  // from a load in the new graph to the old one
 };
 
 }  // namespace

@@ -10,6 +10,7 @@ namespace ferrite {
 ///     cast(widen(x))           =>  cast(x)
 ///     x * 1,  x / 4            =>  x,  x * 0.25
 ///     materialize(load(m))     =>  view(m)        where the elements already lie right and nobody can tell
+///     write(m, load(m))        =>  nothing
 ///
 /// Leaves dead nodes behind.
 [[nodiscard]] Graph simplify(const Graph& graph);

@@ -25,6 +25,7 @@ struct Reduction {
 
   [[nodiscard]] Tensor plain(const Tensor& x) const { return reduce(function, x, {1}); }
   [[nodiscard]] std::optional<Tensor> split(const Tensor& x) const;
+  [[nodiscard]] std::optional<Tensor> split_scan(const Tensor& x) const;
   [[nodiscard]] Tensor best(const Tensor& x) const {
     const std::optional<Tensor> in_parts = x.size(1).is_constant() ? split(x) : std::nullopt;
     return in_parts ? *in_parts : plain(x);
@@ -39,14 +40,20 @@ int64_t choose_parts(const Expr& units, int64_t wanted) {
   return wanted;
 }
 
+int64_t count_results(const Tensor& x) { return std::max<int64_t>(1, estimate(x.size(0) * x.size(2))); }
+
+int64_t assumed_length(const Tensor& x) {
+  const bool is_unknown = !x.size(1).is_constant() && (x.size(0) * x.size(2)).is_constant();
+  return std::max(is_unknown ? kUnknownLength : 0, estimate(x.size(1)));
+}
+
 std::optional<Tensor> Reduction::split(const Tensor& x) const {
   const Expr outside = x.size(0);
   const Expr count = x.size(1);
   const Expr inside = x.size(2);
-  const int64_t results = std::max<int64_t>(1, estimate(outside * inside));
+  const int64_t results = count_results(x);
   const bool is_row = inside == 1;
-  const bool is_unknown = !count.is_constant() && (outside * inside).is_constant();
-  const int64_t length = is_unknown ? std::max(kUnknownLength, estimate(count)) : estimate(count);
+  const int64_t length = assumed_length(x);
 
   const int64_t shortest = is_row ? costs.shortest_row_part : costs.shortest_column_part;
   int64_t abreast = 1;
@@ -69,14 +76,38 @@ std::optional<Tensor> Reduction::split(const Tensor& x) const {
   return map(function, {total, best(narrow(x, 1, covered, count - covered))});
 }
 
+std::optional<Tensor> Reduction::split_scan(const Tensor& x) const {
+  const bool is_row = x.size(2) == 1;
+  const int64_t wanted = std::min((is_row ? costs.enough_rows : costs.enough_columns) / count_results(x),
+                                  assumed_length(x) / (is_row ? costs.shortest_row_part : costs.shortest_column_part));
+  // The elements are then read twice, which only many more threads make up for.
+  constexpr int64_t kWorthwhileParts = 16;
+  if (wanted < kWorthwhileParts) return std::nullopt;
+  const int64_t unit = is_row ? kRowPartAlignment : 1;
+  const int64_t parts = choose_parts(x.size(1) / unit, wanted);
+  const Expr part = ceil_div(x.size(1), parts * unit) * unit;
+
+  // The elements from `first` on along dimension 1, with the identity where there are none.
+  const auto padded = [&](const Tensor& y, const Expr& first, const Expr& count) {
+    Shape sizes = y.sizes();
+    sizes[1] = count;
+    Index at = identity_index(sizes);
+    at[1] = at[1] + first;
+    return overlay(y, at, {at[1], y.size(1) - at[1] - 1}, broadcast(identity_like(function, y), sizes));
+  };
+  const Tensor pieces = reshape(padded(x, 0, parts * part), {x.size(0), parts, part, x.size(2)});
+  const Tensor earlier = scan(function, padded(reduce(function, pieces, {2}), -1, parts), 1);
+  const Tensor whole = map(function, {earlier, scan(function, pieces, 2)});
+  return narrow(reshape(whole, {x.size(0), parts * part, x.size(2)}), 1, 0, x.size(1));
+}
+
 Order inverse(const Order& order) {
   Order back(order.size());
   for (int d = 0; d < length(order); ++d) back[order[d]] = d;
   return back;
 }
 
-std::optional<Tensor> split_in_memory_order(const Reduction& reduction, const Tensor& x, const Order& order,
-                                            const std::vector<int>& reduced) {
+std::optional<Tensor> split_in_memory_order(const Reduction& reduction, const Tensor& x, const Order& order, const std::vector<int>& reduced, bool scans) {
   Order outside;
   Order along;
   Order inside;
@@ -96,10 +127,11 @@ std::optional<Tensor> split_in_memory_order(const Reduction& reduction, const Te
     arranged.insert(arranged.end(), part->begin(), part->end());
     flat.push_back(product(permuted(sizes, *part)));
   }
-  const std::optional<Tensor> total = reduction.split(reshape(permute(x, arranged), flat));
+  const Tensor flattened = reshape(permute(x, arranged), flat);
+  const std::optional<Tensor> total = scans ? reduction.split_scan(flattened) : reduction.split(flattened);
   if (!total) return std::nullopt;
   Shape kept = sizes;
-  for (int d : reduced) kept[d] = 1;
+  for (int d : reduced) kept[d] = scans ? sizes[d] : 1;
   return permute(reshape(*total, permuted(kept, arranged)), inverse(arranged));
 }
 
@@ -110,10 +142,10 @@ Graph split_reductions(const Graph& graph, const CostsByDevice& costs) {
   Rewriter rewriter(graph);
   return rewriter.run([&](const Node& node) {
     std::optional<Tensor> split;
-    if (node.op == Op::reduce) {
+    if (node.combines()) {
       const Tensor x = rewriter[node.operands[0]];
       split = split_in_memory_order({node.function, costs(x.device())}, x, orders[node.operands[0]],
-                                    reduced_dimensions(node));
+                                    reduced_dimensions(node), node.op == Op::scan);
     }
     if (split) {
       rewriter.replace(node.result(), *split);

@@ -10,6 +10,8 @@ namespace ferrite {
 ///
 /// The second term is left out where the parts can be made to divide `n`. Columns too narrow to fill a vector are
 /// widened by reducing several neighbouring rows side by side.
+///
+/// A scan is split likewise: each part is scanned by itself, after the total of the parts before it.
 [[nodiscard]] Graph split_reductions(const Graph& graph, const CostsByDevice& costs);
 
 }  // namespace ferrite

@@ -29,8 +29,8 @@ class LoadFinder {
     const Node& node = *graph_->producer(value);
     if (node.op == Op::load) {
       stage_->loads.push_back(access_to(*graph_, node.operands[0], index));
-    } else if (node.op == Op::random) {
-      stage_->random_state.push_back(node.operands[0]);
+    } else if (node.op == Op::random || node.op == Op::constant) {
+      stage_->integers.insert(stage_->integers.end(), node.operands.begin(), node.operands.end());
     } else if (node.op == Op::map) {
       for (Value operand : node.operands) visit(operand, index);
     } else if (!node.operands.empty()) {
@@ -58,36 +58,54 @@ Group pointwise_group(const Type& domain, const Order& order, int node) {
   return {domain.device, rows, std::nullopt, row, {{.node = node, .index = unravel(row, domain.sizes, order)}}};
 }
 
-Group reducing_group(const Type& domain, const Order& order, const Type& result, int node) {
-  Shape reduced = domain.sizes;
-  for (int d = 0; d < domain.rank(); ++d) {
-    if (result.sizes[d] == domain.sizes[d]) reduced[d] = 1;
-  }
-  const Expr rows = element_count(result);
-  const Expr columns = product(reduced);
-  Index index = unravel(Expr::index(0, rows), result.sizes, order_by_strides(result.memory_strides()));
-  const Index along = unravel(Expr::index(1, columns), reduced, order);
-  for (int d = 0; d < domain.rank(); ++d) index[d] = index[d] + along[d];
+/// Rows run over the dimensions that are not `along` in `row_order`, and columns over the others in `order`.
+Group group_with_columns(const Type& domain, const std::vector<int>& along, const Order& order, const Order& row_order,
+                         int node) {
+  Shape kept = domain.sizes;
+  Shape walked(kept.size(), 1);
+  for (int d : along) std::swap(kept[d], walked[d]);
+  const Expr rows = product(kept);
+  const Expr columns = product(walked);
+  Index index = unravel(Expr::index(0, rows), kept, row_order);
+  const Index in_row = unravel(Expr::index(1, columns), walked, order);
+  for (int d = 0; d < domain.rank(); ++d) index[d] = index[d] + in_row[d];
   const Expr position = dot(index, dense_strides(domain.sizes, order));
   return {domain.device, rows, columns, position, {{.node = node, .index = std::move(index)}}};
+}
+
+/// The dimensions of the source along which two elements may go to one place.
+std::vector<int> meeting_dimensions(const Indexing& indexing) {
+  const Index all = identity_index(indexing.domain);
+  std::vector<int> dimensions = sequence(0, length(all));
+  std::erase_if(dimensions, [&](int d) { return indexing.domain[d] == 1 || contains(indexing.coordinates, all[d]); });
+  return dimensions;
+}
+
+Group group_of_write(const Graph& graph, int node, const std::vector<Order>& orders) {
+  const Node& write = graph.nodes[node];
+  const Type& source = graph.types[write.operands[1]];
+  const bool is_whole = source.sizes == graph.types[write.operands[0]].sizes;
+  const Order& order = orders[write.operands[is_whole ? 0 : 1]];
+  const std::vector<int> in_turn = write.arguments.empty() ? std::vector<int>() : meeting_dimensions(indexing_of(graph, write));
+  Group group = in_turn.empty() ? pointwise_group(source, order, node)
+                                : group_with_columns(source, in_turn, sequence(0, source.rank()), order, node);
+  Stage& stage = group.stages[0];
+  stage.store = access_to(graph, write.operands[0], LoadFinder(graph, stage).follow(write, stage.index));
+  // What it stores is then not what a later load finds.
+  if (write.function != ScalarOp::cast) stage.store.offset.reset();
+  return group;
 }
 
 }  // namespace
 
 Group group_of_stage(const Graph& graph, int node, const std::vector<Order>& orders) {
   const Node& root = graph.nodes[node];
-  if (root.op == Op::write) {
-    const Type& source = graph.types[root.operands[1]];
-    const bool is_whole = source.sizes == graph.types[root.operands[0]].sizes;
-    Group group = pointwise_group(source, orders[root.operands[is_whole ? 0 : 1]], node);
-    Stage& stage = group.stages[0];
-    stage.store = access_to(graph, root.operands[0], LoadFinder(graph, stage).follow(root, stage.index));
-    return group;
-  }
+  if (root.op == Op::write) return group_of_write(graph, node, orders);
   const Type& result = graph.types[root.result()];
-  const Node* reduce = graph.producer(root.operands[0], Op::reduce);
-  const Value computed = (reduce != nullptr ? reduce : &root)->operands[0];
-  Group group = reduce != nullptr ? reducing_group(graph.types[computed], orders[computed], result, node)
+  const Node& stored = *graph.producer(root.operands[0]);
+  const Value computed = (stored.combines() ? stored : root).operands[0];
+  Group group = stored.combines() ? group_with_columns(graph.types[computed], reduced_dimensions(stored), orders[computed],
+                                                       order_by_strides(result.memory_strides()), node)
                                   : pointwise_group(result, orders[root.result()], node);
   Stage& stage = group.stages[0];
   LoadFinder(graph, stage).visit(computed, stage.index);

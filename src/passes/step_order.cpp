@@ -1,13 +1,13 @@
 #include "passes/step_order.h"
 
 #include <algorithm>
-#include <set>
+
 
 #include "support/ranges.h"
 
 namespace ferrite {
 
-constexpr int kFarthestMerge = 64;
+constexpr int kFewSteps = 64;
 
 int StepOrder::append(std::vector<int> predecessors) {
   const int step = length(predecessors_);
@@ -23,20 +23,22 @@ int StepOrder::current(int step) const {
   return step;
 }
 
+bool StepOrder::is_recent(int step) const { return length(order_) - positions_[step] <= kFewSteps; }
+
 std::optional<std::vector<int>> StepOrder::steps_to_hoist(int early, int late) const {
-  if (positions_[early] < floor_ || length(order_) - positions_[early] > kFarthestMerge) return std::nullopt;
-  std::set<int> needed{late};
-  std::vector<int> hoisted;
-  for (int at = positions_[late]; at > positions_[early]; --at) {
-    const int step = order_[at];
-    if (!needed.contains(step)) continue;
-    if (step != late) hoisted.push_back(step);
+  if (positions_[early] < floor_) return std::nullopt;
+  std::vector<int> needed{late};
+  for (int k = 0; k < length(needed); ++k) {
+    if (length(needed) > kFewSteps) return std::nullopt;
+    const int step = needed[k];
     for (int predecessor : predecessors_[step]) {
-      if (current(predecessor) == early && step != late) return std::nullopt;
-      needed.insert(current(predecessor));
+      const int before = current(predecessor);
+      if (before == early && step != late) return std::nullopt;
+      if (precedes(early, before) && !contains(needed, before)) needed.push_back(before);
     }
   }
-  return hoisted;
+  needed.erase(needed.begin());
+  return needed;
 }
 
 void StepOrder::merge(int early, int late, const std::vector<int>& hoisted) {

@@ -1,4 +1,5 @@
 #pragma once
+#include <cstdint>
 #include <optional>
 #include <vector>
 
@@ -16,9 +17,11 @@ class StepOrder {
   /// The step that `step` has been merged into, or itself.
   [[nodiscard]] int current(int step) const;
   [[nodiscard]] bool precedes(int a, int b) const { return positions_[a] < positions_[b]; }
+  /// Whether few steps follow `step`.
+  [[nodiscard]] bool is_recent(int step) const;
 
   /// The steps between the two that `late` needs, which must move ahead if they are merged. There is no answer if one
-  /// of those needs `early`, or if the two are fenced off or far apart: the limit keeps fusion linear in the graph.
+  /// of those needs `early`, if the two are fenced off, or if there are many: the limit keeps the search short.
   [[nodiscard]] std::optional<std::vector<int>> steps_to_hoist(int early, int late) const;
   void merge(int early, int late, const std::vector<int>& hoisted);
 

@@ -1,10 +1,14 @@
 #pragma once
+#include <cstdint>
 #include <string>
 #include <vector>
 
 #include "symbolic/expr.h"
 
 namespace ferrite {
+
+/// Whether code serves one launch at a time, or many at once.
+enum class Launches : uint8_t { single, batched };
 
 /// One way to run a kernel. Its expressions are over the kernel's sizes.
 struct KernelVariant {

@@ -41,6 +41,7 @@ struct Compute {
 };
 
 struct Read {
+  /// The `integer` of a tensor is its one element; of a float, the bits of its f64.
   enum class Part : uint8_t { size, stride, integer };
   Slot slot;
   Part part;
@@ -101,10 +102,22 @@ struct Launch {
     Number tasks;
     Number group;
   };
+  /// One of the kernel's binds. Without a complaint, it checks an index.
+  struct Check {
+    std::string complaint;
+    std::string origin;
+  };
   std::vector<Number> arguments;
   int buffer_count;
   std::vector<Variant> variants;
-  std::string origin;  // for errors
+  // For errors.
+  std::string origin;
+  std::vector<Check> checks;
+};
+
+/// Independent launches of one kernel, which run as one wherever they take the same variant.
+struct Batch {
+  std::vector<Launch> launches;
 };
 
 struct Matmul {
@@ -134,7 +147,7 @@ struct Jump {
 
 using Instruction = std::variant<instruction::Compute, instruction::Read, instruction::Expose, instruction::Allocate,
                                  instruction::AllocateArena, instruction::Release, instruction::View, instruction::Copy,
-                                 instruction::Draw, instruction::Launch, instruction::Matmul, instruction::ExternCall,
+                                 instruction::Draw, instruction::Launch, instruction::Batch, instruction::Matmul, instruction::ExternCall,
                                  instruction::Jump>;
 
 /// Returns its arguments: how a number or `None` gets into a slot.

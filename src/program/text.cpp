@@ -58,6 +58,9 @@ struct Printer {
     const auto name = [](const instruction::Launch::Variant& variant) { return format("k{}", variant.kernel); };
     return format("launch {} ({})  # {}", join(it.variants, " or ", name), join(it.arguments), as_comment(it.origin));
   }
+  std::string operator()(const instruction::Batch& it) const {
+    return "batch" + join(it.launches, "", [&](const instruction::Launch& launch) { return "\n        " + (*this)(launch); });
+  }
   std::string operator()(const instruction::Matmul& it) const {
     const auto matrix = [](const instruction::Matmul::Matrix& m) { return format("{} as {}", m.address, m.spec); };
     return format("matmul {} = {} * {}{}", matrix(it.result), matrix(it.left), matrix(it.right),

@@ -1,11 +1,15 @@
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <limits>
 #include <mutex>
+#include <numeric>
 #include <string_view>
 #include <system_error>
+#include <tuple>
+#include <vector>
 
 #include "program/cpu_code.h"
 #include "runtime/cpu_helpers.h"
@@ -18,31 +22,42 @@ class CpuKernel final : public LoadedKernel {
  public:
   CpuKernel(std::string_view image, const CpuHelpers& helpers) : pages_(map(image)), helpers_(&helpers) {}
 
-  void launch(const LaunchRequest& request) const override {
-    Launch launch{
-        .entry = reinterpret_cast<CpuEntry>(pages_.get()), .arguments = request.arguments.data(), .helpers = helpers_};
-    if (request.tasks <= request.group) {
-      run(0, request.tasks, &launch);
-    } else {
-      request.parallel_for(0, request.tasks, request.group, run, &launch);
-    }
-    if (launch.failed_range != kNone) {
-      throw IndexError(
-          format("index {} is out of bounds for a dimension of size {}", launch.fault.index, launch.fault.limit));
-    }
+  void launch(const LaunchRequest& request) const override { run_all({&request, 1}, {&request.tasks, 1}); }
+
+  void launch_batch(std::span<const LaunchRequest> requests) const override {
+    std::vector<int64_t> ends(requests.size());
+    std::transform_inclusive_scan(requests.begin(), requests.end(), ends.begin(), std::plus(),
+                                  [](const LaunchRequest& request) { return request.tasks; });
+    run_all(requests, ends);
   }
 
  private:
   static constexpr int64_t kNone = std::numeric_limits<int64_t>::max();
 
-  struct Launch {
+  /// The tasks of all requests are numbered through, and `ends` says where those of each end.
+  struct Work {
     CpuEntry entry;
-    const int64_t* arguments;
     const CpuHelpers* helpers;
+    std::span<const LaunchRequest> requests;
+    std::span<const int64_t> ends;
     std::mutex mutex;
     int64_t failed_range = kNone;
+    size_t failed_request = 0;
     IndexFault fault{};
   };
+
+  void run_all(std::span<const LaunchRequest> requests, std::span<const int64_t> ends) const {
+    Work work{.entry = reinterpret_cast<CpuEntry>(pages_.get()), .helpers = helpers_, .requests = requests, .ends = ends};
+    const int64_t group = std::ranges::min(requests, {}, &LaunchRequest::group).group;
+    if (ends.back() <= group) {
+      run(0, ends.back(), &work);
+    } else {
+      requests.front().parallel_for(0, ends.back(), group, run, &work);
+    }
+    if (work.failed_range == kNone) return;
+    throw IndexError(format("index {} is out of bounds for a dimension of size {}", work.fault.index, work.fault.limit),
+                     work.failed_request, work.fault.check);
+  }
 
   struct Unmap {
     size_t bytes;
@@ -64,14 +79,15 @@ class CpuKernel final : public LoadedKernel {
   }
 
   static void run(int64_t begin, int64_t end, void* context) {
-    Launch& launch = *static_cast<Launch*>(context);
-    IndexFault fault{};
-    if (launch.entry(launch.arguments, launch.helpers, begin, end, &fault) == 0) return;
-    // The earliest range is reported, whichever thread comes first.
-    const std::scoped_lock lock(launch.mutex);
-    if (begin < launch.failed_range) {
-      launch.failed_range = begin;
-      launch.fault = fault;
+    Work& work = *static_cast<Work*>(context);
+    for (size_t k = std::ranges::upper_bound(work.ends, begin) - work.ends.begin(); begin < end; begin = work.ends[k++]) {
+      const int64_t first = work.ends[k] - work.requests[k].tasks;
+      IndexFault fault{};
+      if (work.entry(work.requests[k].arguments.data(), work.helpers, begin - first, std::min(end, work.ends[k]) - first, &fault) == 0) continue;
+      // The earliest range is reported, whichever thread comes first.
+      const std::scoped_lock lock(work.mutex);
+      if (begin < work.failed_range) std::tie(work.failed_range, work.failed_request, work.fault) = std::tie(begin, k, fault);
+      return;
     }
   }
 

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "program/launch_table.h"
 #include "runtime/cuda_driver.h"
 #include "runtime/loaded_kernel.h"
 #include "support/hash.h"
@@ -63,20 +64,32 @@ class CudaKernel final : public LoadedKernel {
         function_(load_function(driver, code, context_)) {}
 
   void launch(const LaunchRequest& request) const override {
-    check(request.tasks <= std::numeric_limits<int32_t>::max(), "a grid cannot have {} blocks", request.tasks);
     const size_t count = request.arguments.size();
     std::array<void*, kInlineArguments> few;  // NOLINT(*-member-init): filled as far as it is read
     std::vector<void*> many(count > kInlineArguments ? count : 0);
     void** parameters = many.empty() ? few.data() : many.data();
     for (size_t i = 0; i < count; ++i) parameters[i] = &request.arguments[i];
+    start(request.tasks, request, parameters);
+  }
 
-    const CudaDriver::ContextScope scope(*driver_, context_);
-    driver_->expect_success(launch_(function_, static_cast<unsigned>(request.tasks), 1, 1,
-                                    static_cast<unsigned>(request.group), 1, 1, 0, request.stream, parameters, nullptr),
-                            "cuLaunchKernel");
+  void launch_batch(std::span<const LaunchRequest> requests) const override {
+    for (auto next = requests.begin(); next != requests.end();) {
+      LaunchTable table;
+      table.add(next->arguments, next->tasks);
+      while (++next != requests.end() && table.has_room_for(next->arguments, next->tasks)) table.add(next->arguments, next->tasks);
+      void* parameter = table.words().data();
+      start(table.blocks(), requests.front(), &parameter);
+    }
   }
 
  private:
+  void start(int64_t blocks, const LaunchRequest& like, void** parameters) const {
+    check(blocks <= std::numeric_limits<int32_t>::max(), "a grid cannot have {} blocks", blocks);
+    const CudaDriver::ContextScope scope(*driver_, context_);
+    driver_->expect_success(launch_(function_, static_cast<unsigned>(blocks), 1, 1, static_cast<unsigned>(like.group), 1, 1, 0, like.stream, parameters, nullptr),
+                            "cuLaunchKernel");
+  }
+
   const CudaDriver* driver_;
   CudaDriver::Status (*launch_)(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*,
                                 void**, void**);

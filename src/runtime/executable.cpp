@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 
 #include "symbolic/division.h"
 
@@ -44,24 +45,55 @@ class Run {
   }
 
   void operator()(const instruction::Launch& it) {
-    arguments_.clear();
-    for (const Number& argument : it.arguments) arguments_.push_back(registers_(argument));
-    const instruction::Launch::Variant& variant = choose_variant(it);
-    const int64_t tasks = registers_(variant.tasks);
-    if (tasks <= 0) return;
-    const Device device = executable_->program().kernels[variant.kernel].device;
-    void* const stream = device.kind == DeviceKind::cpu ? nullptr : host_->stream(device);
-    try {
-      executable_->kernel(variant.kernel)
-          .launch({arguments_, tasks, registers_(variant.group), host_->parallel_for(), stream});
-    } catch (const IndexError& error) {
-      throw IndexError(format("{}\n  in {}", error.what(), it.origin));
-    } catch (const Error& error) {
-      fail("Ferrite could not run a kernel: {}\n  in {}", error.what(), it.origin);
+    arguments_.resize(it.arguments.size());
+    const auto [kernel, request] = prepare(it, arguments_);
+    if (request.tasks <= 0) return;
+    const instruction::Launch* const launch = &it;
+    explaining_errors({&launch, 1}, [&] { executable_->kernel(kernel).launch(request); });
+  }
+
+  void operator()(const instruction::Batch& it) {
+    struct Members {
+      std::vector<const instruction::Launch*> launches;
+      std::vector<LaunchRequest> requests;
+    };
+    std::map<int, Members> by_kernel;
+    const size_t words = it.launches.front().arguments.size();
+    arguments_.resize(it.launches.size() * words);
+    for (size_t k = 0; k < it.launches.size(); ++k) {
+      const auto [kernel, request] = prepare(it.launches[k], std::span(arguments_).subspan(k * words, words));
+      if (request.tasks <= 0) continue;
+      by_kernel[kernel].launches.push_back(&it.launches[k]);
+      by_kernel[kernel].requests.push_back(request);
+    }
+    for (const auto& [kernel, members] : by_kernel) {
+      explaining_errors(members.launches, [&] { executable_->kernel(kernel).launch_batch(members.requests); });
     }
   }
 
  private:
+  /// Fills `arguments`, and returns the number of the kernel that serves them.
+  std::pair<int, LaunchRequest> prepare(const instruction::Launch& launch, std::span<int64_t> arguments) {
+    std::ranges::transform(launch.arguments, arguments.begin(), std::cref(registers_));
+    const instruction::Launch::Variant& variant = choose_variant(launch, arguments);
+    const Device device = executable_->program().kernels[variant.kernel].device;
+    void* const stream = device.kind == DeviceKind::cpu ? nullptr : host_->stream(device);
+    return {variant.kernel, {arguments, registers_(variant.tasks), registers_(variant.group), host_->parallel_for(), stream}};
+  }
+
+  template <class Work>
+  static void explaining_errors(std::span<const instruction::Launch* const> launches, Work work) {
+    try {
+      work();
+    } catch (const IndexError& error) {
+      const auto& [complaint, origin] = launches[error.launch]->checks.at(error.check);
+      if (!complaint.empty()) fail("{}\n  in {}", complaint, origin);
+      throw IndexError(format("{}\n  in {}", error.what(), origin));
+    } catch (const Error& error) {
+      fail("Ferrite could not run a kernel: {}\n  in {}", error.what(), launches.front()->origin);
+    }
+  }
+
   static int64_t compute(instruction::Compute::Op op, int64_t a, int64_t b) {
     using Op = instruction::Compute::Op;
     if (op == Op::add) return static_cast<int64_t>(static_cast<uint64_t>(a) + b);
@@ -72,9 +104,9 @@ class Run {
 
   void set_address(Register at, void* address) { registers_[at] = std::bit_cast<int64_t>(address); }
 
-  [[nodiscard]] const instruction::Launch::Variant& choose_variant(const instruction::Launch& launch) const {
+  [[nodiscard]] const instruction::Launch::Variant& choose_variant(const instruction::Launch& launch, std::span<const int64_t> arguments) const {
     int64_t address_bits = 0;
-    for (int k = 0; k < launch.buffer_count; ++k) address_bits |= arguments_[k];
+    for (int k = 0; k < launch.buffer_count; ++k) address_bits |= arguments[k];
     const auto serves = [&](const instruction::Launch::Variant& variant) {
       return (address_bits & (variant.alignment - 1)) == 0 &&
              std::ranges::all_of(variant.conditions,

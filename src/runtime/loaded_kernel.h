@@ -23,7 +23,11 @@ struct LaunchRequest {
 /// A CPU kernel met an index that was out of range. It accessed nothing out of range, and its outputs are garbage.
 class IndexError : public Error {
  public:
-  using Error::Error;
+  explicit IndexError(const std::string& message, size_t failed_launch = 0, size_t failed_check = 0)
+      : Error(message), launch(failed_launch), check(failed_check) {}
+
+  size_t launch;  // of a batch
+  size_t check;   // among the kernel's binds
 };
 
 /// A kernel's code, ready to run from any thread. Destroying it frees the code.
@@ -37,6 +41,8 @@ class LoadedKernel {
   virtual ~LoadedKernel() = default;
 
   virtual void launch(const LaunchRequest& request) const = 0;
+  /// Runs independent launches as one, with code that was scheduled for that.
+  virtual void launch_batch(std::span<const LaunchRequest> requests) const = 0;
 };
 
 std::unique_ptr<LoadedKernel> load_cpu_kernel(const std::string& code);

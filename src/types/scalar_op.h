@@ -12,6 +12,7 @@ namespace ferrite {
 /// reassociated; integers wrap around.
 enum class ScalarOp : uint8_t {
   cast,
+  bitcast,  // the same bits, as another type of the same size; neither is bool
   neg,
   abs,
   bit_not,
@@ -30,7 +31,19 @@ enum class ScalarOp : uint8_t {
   cos,
   expm1,
   log1p,
+  exp2,
+  log2,
+  log10,
+  tan,
+  asin,
+  acos,
+  atan,
+  erfc,
+  lgamma,
+  atan2,
+  hypot,
   pow,
+  fmod,  // exact, while the quotient is finite
   add,
   sub,
   mul,
@@ -40,6 +53,8 @@ enum class ScalarOp : uint8_t {
   bit_and,
   bit_or,
   bit_xor,
+  shift_left,   // by the low bits of the amount, as many as count the type's bits
+  shift_right,  // likewise; copies the sign if the type has one
   eq,
   ne,
   lt,
@@ -54,7 +69,9 @@ std::string to_string(ScalarOp op);
 /// Roughly how many simple instructions `op` takes.
 int cost(ScalarOp op);
 
-/// The type that `op`, other than a cast, gives for these operands.
+int arity(ScalarOp op);
+
+/// The type that `op`, other than a cast or bitcast, gives for these operands.
 DType result_type(ScalarOp op, std::span<const DType> operands);
 
 /// Throws unless `op` takes `operands` and gives `result`.

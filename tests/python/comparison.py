@@ -1,5 +1,6 @@
 """Runs a function in eager and in Ferrite, and compares all that a caller can see."""
 
+import itertools
 from collections import Counter
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -36,7 +37,7 @@ def observe(function, inputs, *, in_float64=False):
 
     inputs = pytree.tree_map_only(torch.Tensor, private, inputs)
     tensors = [x for x in inputs if isinstance(x, torch.Tensor)]
-    outputs = pytree.tree_leaves(function(*inputs))
+    outputs = [y for y in pytree.tree_leaves(function(*inputs)) if y is not None]
     tracked = [y for y in outputs if y.requires_grad]
     gradients = []
     if tracked:
@@ -48,6 +49,16 @@ def observe(function, inputs, *, in_float64=False):
 
 def significant_strides(x):
     return [stride for size, stride in zip(x.shape, x.stride(), strict=True) if size > 1 and x.numel()]
+
+
+def aliases(observed):
+    """The pairs of outputs and inputs that share a storage, with the distance between them."""
+    tensors = [x for x in (*observed[0], *observed[1]) if x.numel()]
+    return [
+        (i, k, a.data_ptr() - b.data_ptr())
+        for (i, a), (k, b) in itertools.combinations(enumerate(tensors), 2)
+        if a.untyped_storage().data_ptr() == b.untyped_storage().data_ptr()
+    ]
 
 
 def assert_as_accurate(got, eager, exact):

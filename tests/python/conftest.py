@@ -8,6 +8,10 @@ settings.load_profile("seeded")
 _NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--thorough", action="store_true", help="every operator sample, and 10,000 random programs")
+
+
 @pytest.fixture(scope="session", params=["cpu", pytest.param("cuda", marks=_NEEDS_GPU)])
 def device(request):
     return request.param

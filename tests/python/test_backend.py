@@ -18,6 +18,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 import ferrite
 from comparison import compiled, counting
 from ferrite._backend import _compile
+from ferrite._options import Options
 
 
 def test_the_back_end_is_found_without_an_import(tmp_path):
@@ -68,8 +69,8 @@ def test_a_compiled_module_can_be_duplicated(duplicate):
 def test_stats_count_graphs_launches_and_extern_calls():
     x = torch.randn(7, 19, requires_grad=True)
     with counting() as added:
-        compiled(lambda x: x.exp().cumsum(0))(x).sum().backward()
-    assert (added.graphs, added.kernel_launches, added.externs) == (2, 2, {"cumsum", "flip"})
+        compiled(lambda x: x.exp().sort(0).values)(x).sum().backward()
+    assert (added.graphs, added.kernel_launches, added.externs) == (2, 4, {"sort"})
     assert all(ferrite.stats()["compile_seconds"][stage] > 0 for stage in ("import", "lower", "fuse", "build"))
 
 
@@ -92,7 +93,7 @@ def test_an_internal_error_names_the_stage_the_operator_and_the_line():
     (node,) = graph.graph.find_nodes(op="call_function", target=torch.ops.aten.exp.default)
     node.meta |= {"val": torch.ones(3), "stack_trace": '  File "model.py", line 7, in forward\n    y = x.exp()\n'}
     with pytest.raises(RuntimeError, match=r'(?s)stage "lower".*aten::exp.default at model.py:7: y = x.exp\(\)'):
-        _compile("inference", graph, [])
+        _compile("inference", Options(), graph, [])
 
 
 def test_another_kind_of_device_is_refused():
@@ -101,7 +102,7 @@ def test_another_kind_of_device_is_refused():
         fake = torch._subclasses.FakeTensor(mode, torch.empty(4, device="meta"), torch.device("xla:0"))
     graph.graph.find_nodes(op="placeholder")[0].meta["val"] = fake
     with pytest.raises(NotImplementedError, match="CPUs and NVIDIA GPUs, and this graph uses xla"):
-        _compile("inference", graph, [])
+        _compile("inference", Options(), graph, [])
 
 
 def test_ctrl_c_ends_a_compile_that_cannot_finish_and_the_next_call_works(tmp_path, monkeypatch):

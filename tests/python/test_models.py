@@ -59,5 +59,5 @@ def test_language_model_trains(kind, config, autocast, device):
 
     with counting() as added:
         got = gradients(model, lambda module: compiled(module, fullgraph=False))
-    assert beyond_libraries(added.externs) <= {"cumsum"}
+    assert beyond_libraries(added.externs) == set()
     assert_as_accurate(got, gradients(model), gradients(copy.deepcopy(model).double()))

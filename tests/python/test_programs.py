@@ -133,9 +133,9 @@ def test_backward_notices_that_a_saved_weight_was_written(device):
 def test_other_operators_are_extern_calls(device):
     def function(x):
         values, order = (x * 2).sort(1)
-        return torch.fft.rfft(values).abs() + 1, order + 1, torch.div(x, 2, rounding_mode="floor").cumsum(0)
+        return torch.fft.rfft(values).abs() + 1, order + 1, torch.special.i0(x).cumsum(0)
 
-    assert {"sort", "cumsum", "_fft_r2c"} <= assert_matches_eager(function, torch.randn(6, 16, device=device)).externs
+    assert {"sort", "i0", "_fft_r2c"} <= assert_matches_eager(function, torch.randn(6, 16, device=device)).externs
 
 
 def test_an_assertion_without_users_still_runs():
@@ -145,20 +145,6 @@ def test_an_assertion_without_users_still_runs():
 
     with pytest.raises(RuntimeError, match="must be positive"):
         compiled(function)(-torch.ones(3))
-
-
-@torch.library.custom_op("ferrite_tests::add_into", mutates_args=["total"])
-def add_into(total: torch.Tensor, x: torch.Tensor) -> None:
-    total.add_(x)
-
-
-def test_a_custom_operator_may_write(device):
-    def function(total, x):
-        before = total * 2
-        add_into(total, x.sin())
-        return before + total
-
-    assert_matches_eager(function, *torch.randn(2, 9, device=device))
 
 
 @torch.library.custom_op("ferrite_tests::lengthen", mutates_args=[])

@@ -163,7 +163,7 @@ TEST(CanonicalKernels, ShapesSymbolsOffsetsAndConstantsAreNoPartOfTheText) {
   EXPECT_EQ(transposed.buffers.at(0).offset, 1024);
 }
 
-TEST(CanonicalKernels, AxisIsSplitToRemoveADivisionAndAMisalignedOffsetStays) {
+TEST(CanonicalKernels, AxisIsSplitToRemoveADivisionAndAnOffsetMovesIntoTheAddress) {
   const KernelCall call = only_kernel(R"(graph(%0: f32[s0, 768]{768, 1}, %1: f32[1024]{1}) {
     %2: f32[s0, 768] = load %0
     %3: f32[1024] = load %1
@@ -175,12 +175,12 @@ TEST(CanonicalKernels, AxisIsSplitToRemoveADivisionAndAMisalignedOffsetStays) {
   EXPECT_EQ(to_string(call.kernel),
             R"(kernel buffers [f32, f32, out f32] sizes 1 arguments [] outer [s0, 768] inner [] {
   %0: f32 = load b0[768*i0 + i1]
-  %1: f32 = load b1[i1 + 3]
+  %1: f32 = load b1[i1]
   %2: f32 = add %0, %1
   store b2[768*i0 + i1], %2
 }
 )");
-  EXPECT_EQ(call.buffers.at(1).offset, 16);
+  EXPECT_EQ(call.buffers.at(1).offset, 19);
 }
 
 }  // namespace

@@ -26,6 +26,7 @@ TEST_P(Corpus, CompilesToSelfContainedCodeForOtherProcessors) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, Corpus, testing::ValuesIn(reference::corpus()), name_of);
+INSTANTIATE_TEST_SUITE_P(Scatters, Corpus, testing::ValuesIn(reference::ordered_scatter_cases()), name_of);
 
 using BadIndex = testing::TestWithParam<Case>;
 

@@ -9,7 +9,7 @@ namespace {
 TEST(Reference, PhiloxGivesThePublishedWordsForAZeroKeyAndCounter) {
   uint64_t position = 0;
   for (const uint32_t word : {0x6627E8D5U, 0xE169C58DU, 0xBC57AC4CU, 0x9B00DBD8U}) {
-    EXPECT_EQ(philox_uniform(0, 0, position++), static_cast<float>(word >> 8U) * 0x1p-24F);
+    EXPECT_EQ(philox_word(0, 0, position++), word);
   }
 }
 

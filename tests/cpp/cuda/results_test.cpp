@@ -78,6 +78,15 @@ TEST_P(Results, OfReductionsAreTheInterpreters) {
   expect_interpreters_answers(reference::reduction_cases(), Tried::on_an_h100);
 }
 
+TEST_P(Results, OfScansAreTheInterpreters) {
+  expect_interpreters_answers(reference::scan_cases(), Tried::on_an_h100);
+  expect_interpreters_answers(reference::scan_cases(), Tried::as_if_large);
+}
+
+TEST_P(Results, OfAtomicUpdatesAreTheInterpreters) {
+  expect_interpreters_answers(reference::atomic_scatter_cases(), Tried::on_an_h100);
+}
+
 TEST_P(Results, StayTheSameUnderTheSchedulesOfLargeTensors) {
   expect_interpreters_answers(reference::pointwise_cases(), Tried::as_if_large);
   expect_interpreters_answers(reference::reduction_cases(), Tried::as_if_large);
@@ -207,7 +216,7 @@ TEST_P(Results, OfAnIndexOutOfRangeAreAnAssertion) {
         std::_Exit(1);
       }
     };
-    EXPECT_EXIT(run(), testing::ExitedWithCode(1), "index out of range|device-side assert") << each.name;
+    EXPECT_EXIT(run(), testing::ExitedWithCode(1), "out of range|device-side assert") << each.name;
   }
 }
 

@@ -8,7 +8,7 @@ namespace ferrite::reference {
 namespace {
 
 std::vector<DType> all_dtypes() {
-  return mapped(sequence(0, static_cast<int>(DType::other)), [](int number) { return static_cast<DType>(number); });
+  return mapped(sequence(0, static_cast<int>(DType::f64) + 1), [](int number) { return static_cast<DType>(number); });
 }
 
 /// Collects operations on b0, b1 and b2 into one kernel, each with an output of its own.
@@ -44,18 +44,14 @@ class OperationKernel {
   int values_ = 0;
 };
 
-/// How many operands `op` takes if all have type `dtype`; 0 if it takes none such.
-int arity(ScalarOp op, DType dtype) {
-  for (int count = 1; count <= 3; ++count) {
-    try {
-      const std::vector<DType> operands(count, dtype);
-      check_types(op, operands, result_type(op, operands));
-      return count;
-    } catch (const Error&) {
-      continue;
-    }
+bool is_defined_on(ScalarOp op, DType dtype) {
+  try {
+    const std::vector<DType> operands(arity(op), dtype);
+    check_types(op, operands, result_type(op, operands));
+    return true;
+  } catch (const Error&) {
+    return false;
   }
-  return 0;
 }
 
 Case operations_on(DType dtype) {
@@ -63,8 +59,8 @@ Case operations_on(DType dtype) {
   kernel.output(dtype, "select %3, %0, %1");
   for (int number = 1; number < static_cast<int>(ScalarOp::select); ++number) {
     const auto op = static_cast<ScalarOp>(number);
-    std::vector<int> operands = sequence(0, arity(op, dtype));
-    if (operands.empty()) continue;
+    if (!is_defined_on(op, dtype)) continue;
+    std::vector<int> operands = sequence(0, arity(op));
     if (op == ScalarOp::div && is_integer(dtype)) {
       operands[1] = kernel.define(dtype, format("max %1, %{}", kernel.define(dtype, "constant 1")));
     }
@@ -76,6 +72,9 @@ Case operations_on(DType dtype) {
 Case casts_from(DType dtype) {
   OperationKernel kernel(dtype);
   for (DType to : all_dtypes()) kernel.output(to, "cast %0");
+  for (DType to : all_dtypes()) {
+    if (can_bitcast(dtype, to)) kernel.output(to, "bitcast %0");
+  }
   return kernel.finish("casts");
 }
 
@@ -89,7 +88,7 @@ std::vector<Case> operation_cases() {
 
 std::vector<Case> corpus() {
   std::vector<Case> cases = operation_cases();
-  for (const std::vector<Case>& more : {pointwise_cases(), reduction_cases()}) {
+  for (const std::vector<Case>& more : {pointwise_cases(), reduction_cases(), scan_cases()}) {
     cases.insert(cases.end(), more.begin(), more.end());
   }
   return cases;

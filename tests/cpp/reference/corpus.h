@@ -31,8 +31,13 @@ inline std::ostream& operator<<(std::ostream& out, const Case& each) { return ou
 std::vector<Case> operation_cases();
 std::vector<Case> pointwise_cases();
 std::vector<Case> reduction_cases();
+std::vector<Case> scan_cases();
 /// All of the above. No index in them is out of range.
 std::vector<Case> corpus();
+
+/// Stores that meet: in the order of an inner axis, as on the CPU, or from any points, as on a GPU.
+std::vector<Case> ordered_scatter_cases();
+std::vector<Case> atomic_scatter_cases();
 
 /// Kernels in which a `bind` fails.
 std::vector<Case> index_error_cases();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 #include <utility>
 
 #include "kernel/dependence.h"
@@ -40,7 +41,9 @@ class Interpreter {
       ++outer_points_;
       // In body order, so that no sweep over the inner axes starts inside another.
       for (int at = 0; at < length(kernel_.body); ++at) {
-        if (!dependences_[at].per_element && kernel_.body[at].kind != Kind::store) value(at);
+        const Statement& statement = kernel_.body[at];
+        if (statement.kind == Kind::scan) scanned_[&statement] = running_results(statement);
+        if (!dependences_[at].per_element && statement.kind != Kind::store) value(at);
       }
       run_effects(false);
       if (!kernel_.inner.empty()) for_each_element([&] { run_effects(true); });
@@ -77,7 +80,9 @@ class Interpreter {
         if (statement.kind == Kind::bind) value(at);
         if (statement.kind != Kind::store) continue;
         const Value stored = value(statement.operands[0]);
-        if (writes) element(statement) = stored;
+        if (!writes) continue;
+        Value& place = element(statement);
+        place = statement.accumulates() ? apply(statement.op, std::array{place, stored}, statement.dtype, statement.dtype) : stored;
       }
     }
   }
@@ -104,6 +109,12 @@ class Interpreter {
     return values_[at];
   }
 
+  std::vector<Value> running_results(const Statement& statement) {
+    std::vector<Value> elements;
+    for_each_element([&] { elements.push_back(value(statement.operands[0])); });
+    return scan(statement.op, elements, statement.dtype);
+  }
+
   Value compute(const Statement& statement) {
     if (statement.mask && value(*statement.mask).integer == 0) return {};
     switch (statement.kind) {
@@ -123,14 +134,15 @@ class Interpreter {
         return apply(statement.op, std::span(operands).first(statement.operands.size()),
                      kernel_.body[statement.operands.back()].dtype, statement.dtype);
       }
-      case Kind::reduce: {
-        std::vector<Value> elements;
-        for_each_element([&] { elements.push_back(value(statement.operands[0])); });
-        return reduce(statement.op, elements, statement.dtype);
+      case Kind::reduce:
+        return running_results(statement).back();
+      case Kind::scan:
+        return scanned_.at(&statement)[point_.back() + 1];
+      case Kind::random: {
+        const uint32_t word = philox_word(value(statement.operands[0]).integer, value(statement.operands[1]).integer, number(statement.exprs[0]));
+        if (statement.dtype == DType::u32) return {.integer = word};
+        return {.real = std::ldexp(word >> (32 - philox::kValueBits), -philox::kValueBits)};
       }
-      case Kind::random:
-        return {.real = philox_uniform(value(statement.operands[0]).integer, value(statement.operands[1]).integer,
-                                       number(statement.exprs[0]))};
       case Kind::bind: {
         const int64_t index = value(statement.operands[0]).integer;
         if (index >= 0 && index < number(statement.exprs[0])) return {.integer = index};
@@ -152,6 +164,7 @@ class Interpreter {
   std::vector<int64_t> point_;
   std::vector<Value> values_;
   std::vector<int64_t> computed_at_;
+  std::map<const Statement*, std::vector<Value>> scanned_;
   int64_t outer_points_ = 0;
   int64_t elements_ = 0;
   Interpretation result_;
@@ -165,7 +178,7 @@ Interpretation interpret(const Kernel& kernel, std::span<const int64_t> sizes, s
   return Interpreter(kernel, sizes, arguments, contents).run();
 }
 
-float philox_uniform(uint64_t seed, uint64_t offset, uint64_t position) {
+uint32_t philox_word(uint64_t seed, uint64_t offset, uint64_t position) {
   const auto low = [](uint64_t word) { return static_cast<uint32_t>(word); };
   const auto high = [](uint64_t word) { return static_cast<uint32_t>(word >> 32U); };
   std::array counter{low(offset / 4), high(offset / 4), low(position / 4), high(position / 4)};
@@ -176,7 +189,7 @@ float philox_uniform(uint64_t seed, uint64_t offset, uint64_t position) {
     counter = {high(second) ^ counter[1] ^ key[0], low(second), high(first) ^ counter[3] ^ key[1], low(first)};
     key = {key[0] + philox::kKeyStep0, key[1] + philox::kKeyStep1};
   }
-  return std::ldexp(static_cast<float>(counter.at(position % 4) >> (32 - philox::kValueBits)), -philox::kValueBits);
+  return counter.at(position % 4);
 }
 
 }  // namespace ferrite::reference

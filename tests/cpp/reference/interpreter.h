@@ -23,7 +23,7 @@ struct Interpretation {
 Interpretation interpret(const Kernel& kernel, std::span<const int64_t> sizes, std::span<const Value> arguments,
                          const Contents& contents);
 
-/// The value of a `random` statement.
-float philox_uniform(uint64_t seed, uint64_t offset, uint64_t position);
+/// The bits of a `random` statement.
+uint32_t philox_word(uint64_t seed, uint64_t offset, uint64_t position);
 
 }  // namespace ferrite::reference

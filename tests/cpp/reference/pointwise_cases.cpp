@@ -353,6 +353,13 @@ std::vector<Case> pointwise_cases() {
           store b1[s1*i0 + i1], %3
         })",
        .sizes = {{0, 5}, {5, 0}, {1, 1}, {7, 3}, {3, 49}, {33, 64}, {2, 5003}, {130, 37}}},
+      {.name = "random_bits", .text = R"(
+        kernel buffers [out u32] sizes 0 arguments [i64, i64] outer [133] inner [] {
+          %0: i64 = argument a0
+          %1: i64 = argument a1
+          %2: u32 = random %0, %1 [i0]
+          store b0[i0], %2
+        })"},
       {.name = "random_transposed", .text = R"(
         kernel buffers [out f32] sizes 0 arguments [i64, i64] outer [7, 19] inner [] {
           %0: i64 = argument a0

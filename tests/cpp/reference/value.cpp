@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <map>
 
 #include "support/error.h"
 
@@ -65,6 +66,7 @@ int64_t integer_result(ScalarOp op, uint64_t a, uint64_t b, DType dtype) {
   const auto less = [&](uint64_t x, uint64_t y) {
     return is_unsigned(dtype) ? x < y : static_cast<int64_t>(x) < static_cast<int64_t>(y);
   };
+  const uint64_t amount = b % (uint64_t{8} * byte_size(dtype));
   const auto bits = [&]() -> uint64_t {
     switch (op) {
       case ScalarOp::neg:
@@ -92,6 +94,10 @@ int64_t integer_result(ScalarOp op, uint64_t a, uint64_t b, DType dtype) {
         return a | b;
       case ScalarOp::bit_xor:
         return a ^ b;
+      case ScalarOp::shift_left:
+        return a << amount;
+      case ScalarOp::shift_right:
+        return less(a, 0) ? ~(~a >> amount) : a >> amount;
       case ScalarOp::eq:
         return static_cast<uint64_t>(a == b);
       case ScalarOp::ne:
@@ -109,43 +115,47 @@ int64_t integer_result(ScalarOp op, uint64_t a, uint64_t b, DType dtype) {
 
 /// Doubles have enough digits that rounding their sum, product, quotient or root again to f32 is exact.
 double real_result(ScalarOp op, double a, double b, double c, DType dtype) {
+  static const std::map<ScalarOp, double (*)(double)> kFunctions{
+      {ScalarOp::abs, std::fabs},
+      {ScalarOp::floor, std::floor},
+      {ScalarOp::ceil, std::ceil},
+      {ScalarOp::trunc, std::trunc},
+      {ScalarOp::round, std::nearbyint},
+      {ScalarOp::sqrt, std::sqrt},
+      {ScalarOp::exp, std::exp},
+      {ScalarOp::log, std::log},
+      {ScalarOp::tanh, std::tanh},
+      {ScalarOp::erf, std::erf},
+      {ScalarOp::sin, std::sin},
+      {ScalarOp::cos, std::cos},
+      {ScalarOp::expm1, std::expm1},
+      {ScalarOp::log1p, std::log1p},
+      {ScalarOp::exp2, std::exp2},
+      {ScalarOp::log2, std::log2},
+      {ScalarOp::log10, std::log10},
+      {ScalarOp::tan, std::tan},
+      {ScalarOp::asin, std::asin},
+      {ScalarOp::acos, std::acos},
+      {ScalarOp::atan, std::atan},
+      {ScalarOp::erfc, std::erfc},
+      {ScalarOp::lgamma, std::lgamma},
+  };
+  if (const auto found = kFunctions.find(op); found != kFunctions.end()) return found->second(a);
   switch (op) {
     case ScalarOp::neg:
       return -a;
-    case ScalarOp::abs:
-      return std::abs(a);
-    case ScalarOp::floor:
-      return std::floor(a);
-    case ScalarOp::ceil:
-      return std::ceil(a);
-    case ScalarOp::trunc:
-      return std::trunc(a);
-    case ScalarOp::round:
-      return std::nearbyint(a);
-    case ScalarOp::sqrt:
-      return std::sqrt(a);
     case ScalarOp::rsqrt:
       return 1 / std::sqrt(a);
     case ScalarOp::recip:
       return 1 / a;
-    case ScalarOp::exp:
-      return std::exp(a);
-    case ScalarOp::log:
-      return std::log(a);
-    case ScalarOp::tanh:
-      return std::tanh(a);
-    case ScalarOp::erf:
-      return std::erf(a);
-    case ScalarOp::sin:
-      return std::sin(a);
-    case ScalarOp::cos:
-      return std::cos(a);
-    case ScalarOp::expm1:
-      return std::expm1(a);
-    case ScalarOp::log1p:
-      return std::log1p(a);
+    case ScalarOp::atan2:
+      return std::atan2(a, b);
+    case ScalarOp::hypot:
+      return std::hypot(a, b);
     case ScalarOp::pow:
       return std::pow(a, b);
+    case ScalarOp::fmod:
+      return std::fmod(a, b);
     case ScalarOp::add:
       return a + b;
     case ScalarOp::sub:
@@ -177,6 +187,12 @@ double real_result(ScalarOp op, double a, double b, double c, DType dtype) {
 /// The result for operands that are taken as exact.
 Value apply_exactly(ScalarOp op, const std::array<Value, 3>& in, DType from, DType to) {
   if (op == ScalarOp::cast) return cast(in[0], from, to);
+  if (op == ScalarOp::bitcast) {
+    if (std::isnan(in[0].real)) return {.slack = kInfinity};
+    std::array<std::byte, sizeof(double)> bytes{};
+    write_value(bytes.data(), in[0], from);
+    return read_value(bytes.data(), to);
+  }
   if (!is_float(from)) return make_integer(integer_result(op, in[0].integer, in[1].integer, from), to);
   const double real = real_result(op, in[0].real, in[1].real, in[2].real, from);
   if (to == DType::boolean) return {.integer = static_cast<int64_t>(real)};
@@ -186,6 +202,10 @@ Value apply_exactly(ScalarOp op, const std::array<Value, 3>& in, DType from, DTy
   if (is_approximate && !is_special) {
     result.slack = (op == ScalarOp::recip ? 1 : kApproximationUlps) * unit_in_last_place(result.real, to);
   }
+  // SLEEF states these limits, and eager has them too.
+  const bool has_huge_quotient = op == ScalarOp::fmod && std::abs(in[0].real / in[1].real) > (to == DType::f32 ? 1e38 : 1e300);
+  if (has_huge_quotient || (op == ScalarOp::lgamma && in[0].real > 4e36)) result.slack = kInfinity;
+  if (op == ScalarOp::lgamma && !is_special) result.slack += kApproximationUlps * unit_in_last_place(1, to);
   // Eager does not say which of two zeros is the greater.
   if ((op == ScalarOp::min || op == ScalarOp::max) && in[0].real == 0 && in[1].real == 0 &&
       std::signbit(in[0].real) != std::signbit(in[1].real)) {
@@ -282,16 +302,16 @@ Value apply(ScalarOp op, std::span<const Value> operands, DType from, DType to) 
   return result;
 }
 
-Value reduce(ScalarOp op, std::span<const Value> elements, DType dtype) {
-  Value result = make_literal(identity_of(op, dtype), dtype);
+std::vector<Value> scan(ScalarOp op, std::span<const Value> elements, DType dtype) {
+  std::vector<Value> results{make_literal(identity_of(op, dtype), dtype)};
   if (!is_float(dtype) || op == ScalarOp::min || op == ScalarOp::max) {
-    for (const Value& element : elements) result = apply(op, std::array{result, element}, dtype, dtype);
-    return result;
+    for (const Value& element : elements) results.push_back(apply(op, std::array{results.back(), element}, dtype, dtype));
+    return results;
   }
   const double epsilon = unit_in_last_place(1, dtype);
   // A sum that is accumulated in a tree or in blocks, as eager's is, stays well inside this many roundings.
   constexpr double kSumRoundings = 8;
-  long double total = result.real;
+  long double total = results[0].real;
   double slack = 0;
   for (const Value& element : elements) {
     if (op == ScalarOp::add) {
@@ -302,10 +322,10 @@ Value reduce(ScalarOp op, std::span<const Value> elements, DType dtype) {
       total *= element.real;
       slack += unit_in_last_place(static_cast<double>(total), dtype);
     }
+    Value& result = results.emplace_back(make_real(static_cast<double>(total), dtype));
+    if (std::isfinite(result.real)) result.slack = slack;
   }
-  result = make_real(static_cast<double>(total), dtype);
-  if (std::isfinite(result.real)) result.slack = slack;
-  return result;
+  return results;
 }
 
 bool agrees(const Value& actual, const Value& expected, DType dtype) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "types/scalar_op.h"
 
@@ -32,7 +33,8 @@ void write_value(std::byte* address, const Value& value, DType dtype);
 
 /// `op` of `operands`, the last of which has type `from`.
 Value apply(ScalarOp op, std::span<const Value> operands, DType from, DType to);
-Value reduce(ScalarOp op, std::span<const Value> elements, DType dtype);
+/// The first none, one, two, ... and all of `elements`, combined.
+std::vector<Value> scan(ScalarOp op, std::span<const Value> elements, DType dtype);
 
 bool agrees(const Value& actual, const Value& expected, DType dtype);
 std::string describe(const Value& value, DType dtype);

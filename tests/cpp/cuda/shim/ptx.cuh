@@ -11,6 +11,7 @@
 #define __launch_bounds__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __shared__ static
+#define __grid_constant__
 
 static Hooks* hooks;
 
@@ -31,6 +32,16 @@ DEVICE i64 __double_as_longlong(f64 x) { return __builtin_bit_cast(i64, x); }
 DEVICE u32 __umulhi(u32 a, u32 b) { return u64(a) * b >> 32; }
 DEVICE f64 rsqrt(f64 x) { return 1 / sqrt(x); }
 DEVICE f32 rsqrtf(f32 x) { return rsqrt(x); }
+
+// Threads switch only where they wait for each other.
+template <class T>
+DEVICE void atomicAdd(T* to, T x) { *to += x; }
+template <class T>
+DEVICE T atomicCAS(T* to, T expected, T x) {
+  const T seen = *to;
+  if (seen == expected) *to = x;
+  return seen;
+}
 
 DEVICE void move(void* to, const void* from, const void* global, int bytes, bool active) {
   if (!active) return;

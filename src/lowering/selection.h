@@ -1,0 +1,37 @@
+#pragma once
+#include <optional>
+#include <vector>
+
+#include "lowering/call.h"
+
+namespace ferrite {
+
+/// Some elements of a tensor, laid out as a tensor of `sizes`. In `coordinates`, the indices after those of `sizes`
+/// stand for `indices`, which must lie below `limits`.
+struct Selection {
+  Shape sizes;
+  Index coordinates;
+  std::vector<Tensor> indices;
+  Shape limits;
+};
+
+/// Counts negative indices from the end.
+Tensor wrapped(const Tensor& index, const Expr& size);
+
+/// These take the sizes of the tensor. Only the first counts negative indices from the end.
+///
+///     x[a, :, b]        index_select(x, dimension, index)        gather(x, dimension, index)
+Selection select_by_tensors(const Shape& sizes, std::vector<std::optional<Tensor>> given);
+Selection select_slices(const Shape& sizes, int dimension, const Tensor& index);
+Selection select_elements(const Shape& sizes, int dimension, const Tensor& index);
+
+Tensor gather(const Tensor& x, const Selection& at);
+
+/// Stores `source`, broadcast, at `at` in `target`, or combines it by `function` with what is there.
+void write(const Call& call, const Tensor& target, const Selection& at, const Tensor& source,
+           ScalarOp function = ScalarOp::cast);
+
+/// Memory that holds argument 0 as `dtype`, and may be changed: its own if it may be overwritten.
+Tensor writable(const Call& call, DType dtype);
+
+}  // namespace ferrite
