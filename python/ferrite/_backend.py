@@ -18,7 +18,7 @@ from ferrite._layouts import layout_kernels
 from ferrite._native import bridge
 from ferrite._options import Options, read_settings
 from ferrite._overlaps import guard_against_new_overlaps
-from ferrite._python_kernels import python_kernels
+from ferrite._python_kernels import replaced
 from ferrite._resizing import resizing_kernels
 from ferrite._symbols import DTYPE_NAMES
 
@@ -43,7 +43,7 @@ def ferrite(
         decompositions={},
         keep_inference_input_mutations=True,
     )
-    with python_kernels({**resizing_kernels(), **layout_kernels()}):
+    with replaced("py_kernels", resizing_kernels()), replaced("python_key_table", layout_kernels()):
         compiled = capture(graph, example_inputs)
     return guard_against_new_overlaps(compiled, graph, example_inputs)
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch._C import DispatchKey
 from torch._ops import OpOverload
-from torch._subclasses.functional_tensor import FunctionalTensor
+from torch._subclasses.functional_tensor import FunctionalTensor, FunctionalTensorMode
 from torch.fx.experimental.symbolic_shapes import has_free_unbacked_symbols, statically_known_true
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import _disable_current_modes
@@ -29,21 +29,27 @@ _MISPREDICTED = """
 """.split()  # noqa: SIM905
 
 
-def layout_kernels() -> Kernels:
-    """Functionalization tries an operator's composite kernel first, and goes on if that gives NotImplemented."""
-    kernels = {_find(name): _keeping_layout(_find(name.replace("_.", ".").removesuffix("_"))) for name in _IN_PLACE}
-    kernels |= {op: _with_eagers_layout(op) for op in map(_find, _MISPREDICTED)}
-    return {op: {**op.py_kernels, DispatchKey.CompositeImplicitAutograd: kernel} for op, kernel in kernels.items()}
-
-
 @functools.cache
+def layout_kernels() -> Kernels:
+    kernels = {_find(name): _keeping_layout(_find(name.replace("_.", ".").removesuffix("_"))) for name in _IN_PLACE}
+    kernels |= {op: functools.partial(_with_eagers_layout, op) for op in map(_find, _MISPREDICTED)}
+    return {op: {FunctionalTensorMode: functools.partial(_if_permuted, op, kernel)} for op, kernel in kernels.items()}
+
+
 def _find(name: str) -> Any:
     packet, _, overload = name.partition(".")
     return getattr(getattr(torch.ops.aten, packet), overload or "default")
 
 
+def _if_permuted(op: OpOverload, kernel: Callable[..., Any], mode: FunctionalTensorMode, *args: Any, **kwargs: Any) -> Any:
+    with mode:
+        if any(map(_is_permuted, args[:1] if op._schema.is_mutable else args)):
+            return kernel(*args, **kwargs)
+        return op._op_dk(DispatchKey.Python, *args, **kwargs)
+
+
 def _is_permuted(x: object) -> bool:
-    if not isinstance(x, torch.Tensor) or x.layout != torch.strided or x.is_nested:
+    if not isinstance(x, FunctionalTensor) or x.layout != torch.strided:
         return False
     dimensions = zip(x.shape, x.stride(), strict=True)
     strides = [step for size, step in dimensions if not statically_known_true((size == 1) | (step == 0))]
@@ -51,32 +57,17 @@ def _is_permuted(x: object) -> bool:
 
 
 def _keeping_layout(functional: OpOverload) -> Callable[..., Any]:
-    def kernel(x: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
-        if not isinstance(x, FunctionalTensor) or not _is_permuted(x):
-            return NotImplemented
-        return x.copy_(functional(x, *args, **kwargs))
-
-    return kernel
+    return lambda x, *args, **kwargs: x.copy_(functional(x, *args, **kwargs))
 
 
-def _with_eagers_layout(op: OpOverload) -> Callable[..., Any]:
-    is_running = False
-
-    def kernel(*args: Any, **kwargs: Any) -> Any:
-        nonlocal is_running
-        is_functional = any(isinstance(x, FunctionalTensor) for x in args)
-        if is_running or not is_functional or not any(map(_is_permuted, args)) or has_free_unbacked_symbols(args):
-            return NotImplemented
-        is_running = True
-        try:
-            traced = op(*args, **kwargs)
-            with _disable_current_modes():
-                real = op(*pytree.tree_map(_example, args), **kwargs)
-        finally:
-            is_running = False
-        return pytree.tree_map(_laid_out_like, traced, real)
-
-    return kernel
+def _with_eagers_layout(op: OpOverload, *args: Any, **kwargs: Any) -> Any:
+    """Asks the real kernel, on tensors of ones."""
+    traced = op._op_dk(DispatchKey.Python, *args, **kwargs)
+    if has_free_unbacked_symbols(args):
+        return traced
+    with _disable_current_modes():
+        real = op(*pytree.tree_map(_example, args), **kwargs)
+    return pytree.tree_map(_laid_out_like, traced, real)
 
 
 def _example(value: Any) -> Any:

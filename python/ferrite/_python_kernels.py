@@ -2,26 +2,26 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, Literal
 
-from torch._C import DispatchKey
 from torch._ops import OpOverload
 
-Kernels = Mapping[OpOverload, dict[DispatchKey, Callable[..., Any]]]
+# For each operator, its kernels by dispatch key or by dispatch mode.
+Kernels = Mapping[OpOverload, Mapping[Any, Callable[..., Any]]]
 
 
 @contextlib.contextmanager
-def python_kernels(kernels: Kernels) -> Iterator[None]:
-    """Replaces all Python kernels of each operator. Dynamo's lock keeps other compiles out meanwhile."""
-    originals = {op: op.py_kernels for op in kernels}
-    _install(kernels)
+def replaced(table: Literal["py_kernels", "python_key_table"], kernels: Kernels) -> Iterator[None]:
+    """Dynamo's lock keeps other compiles out meanwhile."""
+
+    def install(chosen: Kernels) -> None:
+        for op, own in chosen.items():
+            setattr(op, table, own)
+            op._dispatch_cache.clear()
+
+    originals = {op: getattr(op, table) for op in kernels}
+    install(kernels)
     try:
         yield
     finally:
-        _install(originals)
-
-
-def _install(kernels: Kernels) -> None:
-    for op, own in kernels.items():
-        op.py_kernels = own
-        op._dispatch_cache.clear()
+        install(originals)

@@ -3,6 +3,7 @@
 PyTorch would replace it by a formula that picks other pixels than eager does, where a scale factor leaves a size as it is.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -21,6 +22,7 @@ _NAMES = [
 _COMPOSITE = (DispatchKey.Autograd, DispatchKey.CompositeImplicitAutograd)
 
 
+@functools.cache
 def resizing_kernels() -> Kernels:
     kernels = {}
     for name in _NAMES:

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "support/ranges.h"
+#include "symbolic/bounds.h"
 #include "symbolic/division.h"
 
 namespace ferrite {
@@ -60,9 +61,10 @@ bool split_one_axis(Kernel& kernel) {
   for (const Atom& division : divisions) {
     for (int axis = 0; axis < length(axes); ++axis) {
       const std::optional<Expr> stride = stride_along(division.left, axis);
-      const std::optional<Expr> fast = stride ? exact_quotient(division.right, *stride) : std::nullopt;
+      std::optional<Expr> fast = stride ? exact_quotient(division.right, *stride) : std::nullopt;
+      if (fast && !provably_nonnegative(*fast)) fast = -*fast;
       const std::optional<Expr> slow = fast ? exact_quotient(axes[axis], *fast) : std::nullopt;
-      if (!fast || !slow || *fast == 1 || *slow == 1 || (fast->is_constant() && fast->constant() < 0)) continue;
+      if (!fast || !slow || *fast == 1 || *slow == 1 || !provably_nonnegative(*fast)) continue;
       Kernel split = with_axis_replaced(kernel, axis, {*slow, *fast});
       if (varying_divisions(split).size() >= divisions.size()) continue;
       kernel = std::move(split);

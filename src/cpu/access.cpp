@@ -46,10 +46,7 @@ Value load_dense(Builder& builder, Pointer first, int64_t stride, int lanes, std
     return builder.load(uniform_mask ? builder.select(*uniform_mask, address, builder.zeros(first.dtype)) : address,
                         lanes);
   };
-  if (stride == -1) {
-    const Value reversed = load_at(1 - lanes);
-    return shuffle(reversed, reversed, lanes, [&](int lane) { return lanes - 1 - lane; });
-  }
+  if (stride == -1) return reversed(load_at(1 - lanes));
   const Value low = load_at(0);
   if (stride != 2) return low;
   // The second load starts one element early, so that it ends at the last element that is wanted.
@@ -61,6 +58,9 @@ Value load_masked(Pointer first, const LaneOffsets& offsets, Value mask) {
   const int lanes = mask.lanes;
   const bool can_mask = builder.processor().can_mask(first.dtype);
   if (can_mask && offsets.stride == 1) return builder.load(first, lanes, mask);
+  if (can_mask && offsets.stride == -1) {
+    return reversed(builder.load(builder.offset(first, builder.constant(1 - lanes)), lanes, reversed(mask)));
+  }
   if (can_mask && offsets.stride == 2) {
     const Value pairs = builder.load(first, 2 * lanes, interleave(mask, broadcast(like(mask, 0), lanes)));
     return shuffle(pairs, pairs, lanes, [](int lane) { return 2 * lane; });

@@ -7,11 +7,13 @@ namespace ferrite {
 /// A launch is cheap here, so almost any broadcast value is worth a buffer.
 inline constexpr Costs kCpuCosts{
     .broadcast_budget = 3,
+    .gather_cost = 16,
     .enough_rows = 32,
     .shortest_row_part = 32768,
     .enough_columns = 16384,
     .shortest_column_part = 128,
     .narrowest_columns = 64,
+    .fewest_scan_parts = INT64_MAX,
 };
 
 }  // namespace ferrite

@@ -58,6 +58,9 @@ Value shuffle(Value a, Value b, int lanes, std::invocable<int> auto pick) {
 inline Value slice(Value a, int first, int lanes) {
   return shuffle(a, a, lanes, [&](int lane) { return first + lane; });
 }
+inline Value reversed(Value a) {
+  return shuffle(a, a, a.lanes, [&](int lane) { return a.lanes - 1 - lane; });
+}
 inline Value concatenate(Value a, Value b) { return shuffle(a, b, 2 * a.lanes, std::identity()); }
 inline Value interleave(Value a, Value b) {
   return shuffle(a, b, 2 * a.lanes, [&](int lane) { return (lane / 2) + (lane % 2 * a.lanes); });

@@ -117,9 +117,9 @@ class Planner {
     // Wide masks are packed and unpacked where there are no mask registers.
     if (has(Kind::in_range)) return 2;
     // A scan's shuffles would cross between registers.
-    if (has(Kind::scan)) return is_outer(axis) ? 4 : 1;
+    if (has(Kind::scan) && !is_outer(axis)) return 1;
     // Going down columns, memory is the faster the more of each row is read at once.
-    if (is_outer(axis) && has(Kind::reduce)) return cost <= kShortBody ? 8 : 4;
+    if (is_outer(axis) && !kernel_->inner.empty()) return cost <= kShortBody ? 8 : 4;
     // A symbolic row may well be short. A symbolic axis that is alone is all the work there is.
     const Expr& extent = extents_[axis];
     const bool is_long = extent.is_constant() ? extent.constant() >= int64_t{16} * native : extents_.size() == 1;

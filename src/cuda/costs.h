@@ -9,11 +9,13 @@ namespace ferrite {
 constexpr Costs cuda_costs(int64_t multiprocessors) {
   return {
       .broadcast_budget = 24,
+      .gather_cost = 2,
       .enough_rows = 4 * multiprocessors,
       .shortest_row_part = 4096,
       .enough_columns = 512 * multiprocessors,
       .shortest_column_part = 128,
       .narrowest_columns = 256,
+      .fewest_scan_parts = 8,
   };
 }
 

@@ -34,7 +34,7 @@ struct Statement {
   int slot = 0;
   Literal literal;
   std::optional<int> mask;
-  // No part of the kernel's identity: the user's line, and for a bind that checks no index, what its failure means.
+  // No part of the kernel's identity: the user's line, and any message of a bind that is no index error.
   std::string source;
   std::string complaint;
 

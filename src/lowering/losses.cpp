@@ -45,7 +45,9 @@ Targets read_targets(const Call& call, int first) {
 Results nll_loss(const Call& call) {
   const Targets targets = read_targets(call, 0);
   const Tensor scores = call.tensor(0);
-  const Tensor picked = widened(gather(scores, select_elements(scores.sizes(), targets.class_dimension, targets.classes)));
+  Selection at = select_elements(scores.sizes(), targets.class_dimension, targets.classes);
+  at.complaint.clear();
+  const Tensor picked = widened(gather(scores, at));
   const Tensor losses = where(targets.counted, -picked * targets.weights, 0);
   if (targets.reduction == Reduction::none && scores.rank() > 1) return {losses, call.zeros(1)};
   const Tensor total = sum_of_all(losses);

@@ -44,13 +44,28 @@ Tensor pad_with_constant(const Call& call) {
 
 Tensor pad_from_edges(const Call& call, bool reflects) {
   const Tensor x = call.tensor(0);
-  Index at = identity_index(call.result().sizes);
-  for (const auto& [d, before, after] : margins(call, 1)) {
+  const Index own = identity_index(call.result().sizes);
+  Index at = own;
+  std::optional<Margins> contiguous;
+  for (const Margins& each : margins(call, 1)) {
+    const int d = each.dimension;
     const Expr last = x.size(d) - 1;
-    const Expr own = at.at(d) - before;
-    at[d] = reflects ? min(max(own, -own), last * 2 - own) : min(max(own, 0), last);
+    const Expr inside = own.at(d) - each.before;
+    at[d] = reflects ? min(max(inside, -inside), last * 2 - inside) : min(max(inside, 0), last);
+    if (call.type(0).memory_strides()[d] == 1) contiguous = each;
   }
-  return reindex(x, call.result().sizes, std::move(at));
+  if (!contiguous || !call.is_on_cpu()) return reindex(x, call.result().sizes, std::move(at));
+  // Along the vectors, three plain pieces are faster than a gather.
+  const int d = contiguous->dimension;
+  const Expr last = x.size(d) - 1;
+  const Expr inside = own[d] - contiguous->before;
+  const auto piece = [&](const Expr& position, const std::vector<Expr>& guards, const Tensor& elsewhere) {
+    at[d] = position;
+    return overlay(x, at, guards, elsewhere);
+  };
+  const Tensor before = piece(reflects ? -inside : 0, {-inside - 1}, call.zeros());
+  const Tensor after = piece(reflects ? last * 2 - inside : last, {inside - last - 1}, before);
+  return piece(inside, {inside, last - inside}, after);
 }
 
 Tensor pad_from_edges_backward(const Call& call, bool reflects) {

@@ -68,7 +68,7 @@ Tensor max_pool_backward(const Call& call, const Pooling& pooling) {
   const Tensor gradient = call.floating(0);
   const Tensor winners = call.tensor(pooling.is_adaptive ? 2 : 7);
   const Shape& sizes = call.result().sizes;
-  if (call.is_on_cpu()) {
+  if (call.is_on_cpu() && call.result().memory_strides().back() == 1) {
     const Shape plane = pooling.plane(call);
     Selection at{winners.sizes(), identity_index(winners.sizes()), {winners}, {product(plane)}};
     std::ranges::copy(unravel(Expr::index(winners.rank(), at.limits[0]), plane), at.coordinates.end() - pooling.spatial_rank);
@@ -76,7 +76,7 @@ Tensor max_pool_backward(const Call& call, const Pooling& pooling) {
     write(call, total, at, gradient, ScalarOp::add);
     return total;
   }
-  // A GPU would need atomics for that, so each input looks for the outputs that it won.
+  // A GPU would need atomics for that, and channels would not be vectors. So each input looks for the outputs that it won.
   return sum_outputs(sizes, pooling.axes(call, true), [&](const Tap& tap) {
     const Tensor own = iota(call.builder(), call.device(), tap.sizes, pooling.position(call, tap.own));
     const Tensor has_won = equal(tap.read(winners, {Expr(-1)}), own);
@@ -97,15 +97,24 @@ Tensor per_element(const Call& call, const Pooling& pooling, const Tensor& y) {
   return has_index(count) ? y / cast(iota(y.builder(), y.device(), y.sizes(), count), y.dtype()) : y / Argument{count};
 }
 
-Tensor average_pool(const Call& call, const Pooling& pooling) {
-  const Tensor x = call.floating(0);
-  const auto element = [&](const Tap& tap) { return tap.read(x, {0.0}); };
-  return per_element(call, pooling, fold_inputs(ScalarOp::add, call.result().sizes, pooling.axes(call, false), element));
+/// Adaptive windows differ in their size, so they are summed along one dimension at a time. The largest tensor is then
+/// read or written in whole rows.
+std::vector<std::vector<WindowAxis>> rounds(const Call& call, const Pooling& pooling) {
+  std::vector<WindowAxis> axes = pooling.axes(call, false);
+  if (!pooling.is_adaptive) return {axes};
+  if (pooling.is_backward) std::ranges::reverse(axes);
+  return mapped(axes, [](const WindowAxis& axis) { return std::vector{axis}; });
 }
 
-Tensor average_pool_backward(const Call& call, const Pooling& pooling) {
-  const Tensor share = per_element(call, pooling, call.floating(0));
-  return sum_outputs(call.result().sizes, pooling.axes(call, false), [&](const Tap& tap) { return tap.read(share, {0.0}); });
+Tensor average_pool(const Call& call, const Pooling& pooling) {
+  Tensor x = pooling.is_backward ? per_element(call, pooling, call.floating(0)) : call.floating(0);
+  for (const std::vector<WindowAxis>& axes : rounds(call, pooling)) {
+    Shape sizes = x.sizes();
+    for (const WindowAxis& axis : axes) sizes[axis.dimension] = call.result().sizes[axis.dimension];
+    const auto element = [&](const Tap& tap) { return tap.read(x, {0.0}); };
+    x = pooling.is_backward ? sum_outputs(sizes, axes, element) : fold_inputs(ScalarOp::add, sizes, axes, element);
+  }
+  return pooling.is_backward ? x : per_element(call, pooling, x);
 }
 
 }  // namespace
@@ -120,7 +129,7 @@ void add_pooling(Table& table) {
       table.formulas(maximum, [=](const Call& call) { return max_pool(call, forward); });
       table.formula(maximum + "_backward", [=](const Call& call) { return max_pool_backward(call, backward); });
       table.formula(average, [=](const Call& call) { return average_pool(call, forward); });
-      table.formula(average + "_backward", [=](const Call& call) { return average_pool_backward(call, backward); });
+      table.formula(average + "_backward", [=](const Call& call) { return average_pool(call, backward); });
     }
   }
 }

@@ -15,15 +15,18 @@ Tensor flip(const Call& call) {
 Tensor roll(const Call& call) {
   const std::vector<Expr> shifts = call.exprs(1);
   std::vector<int> dimensions = call.dimensions(2, call.type(0).rank());
-  const Tensor x = dimensions.empty() ? reshape(call.tensor(0), {product(call.type(0).sizes)}) : call.tensor(0);
+  Tensor x = dimensions.empty() ? reshape(call.tensor(0), {product(call.type(0).sizes)}) : call.tensor(0);
   if (dimensions.empty()) dimensions = {0};
   only_if(shifts.size() == dimensions.size());
-  Index at = identity_index(x.sizes());
+  // Two pieces are contiguous, where a remainder in the index would take a gather.
   for (int k = 0; k < length(shifts); ++k) {
     const int d = dimensions[k];
-    at[d] = (at[d] + (-shifts[k]) % x.size(d)) % x.size(d);
+    const Expr shift = shifts[k] % x.size(d);
+    if (shift == 0) continue;
+    const Tensor front = place(narrow(x, d, x.size(d) - shift, shift), d, 0, 1, broadcast(scalar_like(x, {Expr(0)}), x.sizes()));
+    x = place(narrow(x, d, 0, x.size(d) - shift), d, shift, 1, front);
   }
-  return reshape(reindex(x, x.sizes(), std::move(at)), call.result().sizes);
+  return reshape(x, call.result().sizes);
 }
 
 Tensor repeat(const Call& call) {

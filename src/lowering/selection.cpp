@@ -9,6 +9,7 @@ namespace {
 
 void add_indexing(Node& node, const Selection& at) {
   for (const Tensor& index : at.indices) node.operands.push_back(broadcast(cast(index, DType::i64), at.sizes).value());
+  node.name = at.complaint;
   node.exprs = at.coordinates;
   node.exprs.insert(node.exprs.end(), at.limits.begin(), at.limits.end());
 }
@@ -73,7 +74,7 @@ Selection select_slices(const Shape& sizes, int dimension, const Tensor& index) 
 
 Selection select_elements(const Shape& sizes, int dimension, const Tensor& index) {
   only_if(index.rank() == length(sizes) && is_integer(index.dtype()));
-  Selection at{index.sizes(), identity_index(index.sizes()), {index}, {sizes[dimension]}};
+  Selection at{index.sizes(), identity_index(index.sizes()), {index}, {sizes[dimension]}, "index {0} is out of bounds for a dimension of size {1}"};
   at.coordinates[dimension] = Expr::index(index.rank(), sizes[dimension]);
   return at;
 }

@@ -1,5 +1,6 @@
 #pragma once
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "lowering/call.h"
@@ -13,6 +14,8 @@ struct Selection {
   Index coordinates;
   std::vector<Tensor> indices;
   Shape limits;
+  /// With this, a bad index is a plain error rather than an index error. `{0}` is the index, and `{1}` the limit.
+  std::string complaint;
 };
 
 /// Counts negative indices from the end.

@@ -10,6 +10,8 @@ namespace ferrite {
 struct Costs {
   /// The instructions that a value may take if it is computed again for each element that it is broadcast to.
   int broadcast_budget;
+  /// The instructions that a load takes whose address is not linear across a vector.
+  int gather_cost;
 
   /// How many row reductions at once keep the processor busy, and the shortest part that a row is split into for that.
   int64_t enough_rows;
@@ -19,6 +21,9 @@ struct Costs {
   int64_t enough_columns;
   int64_t shortest_column_part;
   int64_t narrowest_columns;
+
+  /// A scan that is split reads its elements twice, which takes this many parts to make up for.
+  int64_t fewest_scan_parts;
 };
 
 using CostsByDevice = std::function<Costs(Device)>;

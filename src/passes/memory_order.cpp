@@ -47,8 +47,11 @@ std::vector<Order> find_memory_orders(const Graph& graph) {
       const auto is_broadcast = [&](int d) { return strides[d] == 0 && type.sizes[d] != 1; };
       if (std::ranges::none_of(own.order, is_broadcast))
         own = {order_by_strides(strides), estimate(element_count(type))};
-    } else if (node == nullptr || !node->is_pure() || node->op == Op::random || node->op == Op::gather) {
+    } else if (node == nullptr || !node->is_pure() || node->op == Op::random) {
       continue;
+    } else if (node->op == Op::gather) {
+      // Ranks that agree mean that dimensions are picked from in place, as in a resize.
+      if (graph.types[node->operands[0]].rank() == type.rank()) own = {preferences[node->operands[0]].order, 1};
     } else if (node->op == Op::reindex || node->op == Op::overlay) {
       own = reindexed(graph, *node, preferences[node->operands[0]]);
     } else {

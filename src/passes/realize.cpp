@@ -70,6 +70,18 @@ class Realizer {
     return static_cast<double>(estimate(element_count(graph_->types[value])));
   }
 
+  /// Whether an overlay or gather jumps about along the dimension in which its source is contiguous.
+  [[nodiscard]] bool is_irregular(const Node& node) const {
+    const Order& order = orders_[node.operands[0]];
+    if (order.empty()) return false;
+    const int rank = graph_->types[node.result()].rank();
+    bool jumps = false;
+    for_each_atom(node.exprs[order.back()], [&](const Atom& atom) {
+      jumps |= atom.is_index() ? atom.id >= rank : !atom.is_symbol() && has_index(atom.left);
+    });
+    return jumps;
+  }
+
   [[nodiscard]] Formula formula_of(const Node& node) const {
     const double own = elements(node.result());
     if (node.op == Op::load) {
@@ -80,7 +92,9 @@ class Realizer {
     Formula formula{.nodes = 1};
     if (node.op == Op::map) formula.cost = cost(node.function);
     if (node.op == Op::random) formula.cost = kRandomCost;
-    if (node.op == Op::overlay || node.op == Op::gather) formula.cost = 2;
+    if (node.op == Op::overlay || node.op == Op::gather) {
+      formula.cost = is_irregular(node) ? (*costs_)(graph_->types[node.result()].device).gather_cost : 2;
+    }
     for (auto operand = node.operands.begin(); operand != node.operands.end(); ++operand) {
       if (std::find(node.operands.begin(), operand, *operand) != operand) continue;
       const Formula& part = formulas_[*operand];

@@ -80,9 +80,7 @@ std::optional<Tensor> Reduction::split_scan(const Tensor& x) const {
   const bool is_row = x.size(2) == 1;
   const int64_t wanted = std::min((is_row ? costs.enough_rows : costs.enough_columns) / count_results(x),
                                   assumed_length(x) / (is_row ? costs.shortest_row_part : costs.shortest_column_part));
-  // The elements are then read twice, which only many more threads make up for.
-  constexpr int64_t kWorthwhileParts = 16;
-  if (wanted < kWorthwhileParts) return std::nullopt;
+  if (wanted < costs.fewest_scan_parts) return std::nullopt;
   const int64_t unit = is_row ? kRowPartAlignment : 1;
   const int64_t parts = choose_parts(x.size(1) / unit, wanted);
   const Expr part = ceil_div(x.size(1), parts * unit) * unit;
@@ -97,7 +95,9 @@ std::optional<Tensor> Reduction::split_scan(const Tensor& x) const {
   };
   const Tensor pieces = reshape(padded(x, 0, parts * part), {x.size(0), parts, part, x.size(2)});
   const Tensor earlier = scan(function, padded(reduce(function, pieces, {2}), -1, parts), 1);
-  const Tensor whole = map(function, {earlier, scan(function, pieces, 2)});
+  const Index at = identity_index(pieces.sizes());
+  const Tensor start = overlay(earlier, {at[0], at[1], 0, at[3]}, {-at[2]}, broadcast(identity_like(function, x), pieces.sizes()));
+  const Tensor whole = scan(function, map(function, {start, pieces}), 2);
   return narrow(reshape(whole, {x.size(0), parts * part, x.size(2)}), 1, 0, x.size(1));
 }
 

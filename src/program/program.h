@@ -102,7 +102,7 @@ struct Launch {
     Number tasks;
     Number group;
   };
-  /// One of the kernel's binds. Without a complaint, it checks an index.
+  /// One of the kernel's binds. A complaint, which may show the index {0} and the limit {1}, replaces the index error.
   struct Check {
     std::string complaint;
     std::string origin;

@@ -56,7 +56,7 @@ class CpuKernel final : public LoadedKernel {
     }
     if (work.failed_range == kNone) return;
     throw IndexError(format("index {} is out of bounds for a dimension of size {}", work.fault.index, work.fault.limit),
-                     work.failed_request, work.fault.check);
+                     work.fault, work.failed_request);
   }
 
   struct Unmap {

@@ -86,8 +86,8 @@ class Run {
     try {
       work();
     } catch (const IndexError& error) {
-      const auto& [complaint, origin] = launches[error.launch]->checks.at(error.check);
-      if (!complaint.empty()) fail("{}\n  in {}", complaint, origin);
+      const auto& [complaint, origin] = launches[error.launch]->checks.at(error.fault.check);
+      if (!complaint.empty()) fail("{}\n  in {}", format(complaint, error.fault.index, error.fault.limit), origin);
       throw IndexError(format("{}\n  in {}", error.what(), origin));
     } catch (const Error& error) {
       fail("Ferrite could not run a kernel: {}\n  in {}", error.what(), launches.front()->origin);

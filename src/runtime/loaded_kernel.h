@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 
+#include "program/cpu_code.h"
 #include "support/error.h"
 
 namespace ferrite {
@@ -23,11 +24,11 @@ struct LaunchRequest {
 /// A CPU kernel met an index that was out of range. It accessed nothing out of range, and its outputs are garbage.
 class IndexError : public Error {
  public:
-  explicit IndexError(const std::string& message, size_t failed_launch = 0, size_t failed_check = 0)
-      : Error(message), launch(failed_launch), check(failed_check) {}
+  explicit IndexError(const std::string& message, IndexFault found = {}, size_t failed_launch = 0)
+      : Error(message), fault(found), launch(failed_launch) {}
 
+  IndexFault fault;
   size_t launch;  // of a batch
-  size_t check;   // among the kernel's binds
 };
 
 /// A kernel's code, ready to run from any thread. Destroying it frees the code.

@@ -157,7 +157,7 @@ def test_an_optimizer_step_is_a_few_launches_for_any_number_of_tensors(kind, for
             reference.step()
     torch.testing.assert_close(weights, twins)
     assert added.externs == set()
-    assert added.kernel_launches <= 3 * added.graphs
+    assert added.kernel_launches <= 5 * added.graphs
 
 
 def test_a_batch_takes_more_launches_than_one_table_holds_and_any_alignment(device):

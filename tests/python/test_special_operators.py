@@ -111,7 +111,7 @@ def test_resizing_picks_eagers_pixels(mode, scale, dynamic, device):
 
 @pytest.mark.parametrize(("sizes", "dim"), [((1_000_003,), 0), ((2, 600_000), 1), ((300_007, 6), 0), ((2, 5000, 96), 1)])
 @pytest.mark.parametrize("dynamic", [False, True])
-def test_long_scans_are_split_and_stay_exact(sizes, dim, dynamic, device):
+def test_long_scans_stay_exact(sizes, dim, dynamic, device):
     def function(x):
         return x.cumsum(dim), x.cummax(dim)
 
