@@ -1,9 +1,10 @@
 # For Debian 12, Ubuntu 24.04 and later.
 #   make setup   installs missing system packages, makes .venv and builds Ferrite into it
-#   make test    runs the C++ and Python tests
+#   make test    runs the C++ and Python tests; PYTEST_OPTIONS=--thorough adds the long ones
 #   make demo    times BERT and ResNet-50 in eager PyTorch and in Ferrite
 #   make lint    checks format, lint and types
 #   make format  formats all code
+#   make docs    generates docs/operators.md
 #   make wheel   builds a wheel in dist/, for the torch in .venv
 
 PYTHON ?= python3
@@ -22,7 +23,7 @@ APT = $(if $(filter 0,$(shell id -u)),,sudo) env DEBIAN_FRONTEND=noninteractive 
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 export CMAKE_CXX_COMPILER_LAUNCHER := ccache
 
-.PHONY: setup test demo lint format wheel system-packages
+.PHONY: setup test demo lint format docs wheel system-packages
 
 setup: $(BUILD)/installed
 	cmake --build $(BUILD) --target _bridge
@@ -34,7 +35,7 @@ test: setup
 	cmake --build $(BUILD)
 	LD_LIBRARY_PATH="$(NVRTC_PATH)$(LD_LIBRARY_PATH:%=:%)" \
 	  ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
-	$(BIN)/pytest
+	OMP_NUM_THREADS=2 $(BIN)/pytest --numprocesses $(JOBS) $(PYTEST_OPTIONS)
 
 demo: setup
 	$(BIN)/python examples/demo.py
@@ -50,6 +51,9 @@ format: .venv/installed
 	@$(BIN)/clang-format -i $(CPP_FILES)
 	$(BIN)/ruff check --select I --fix
 	$(BIN)/ruff format
+
+docs: setup
+	$(BIN)/python tools/list_operators.py > docs/operators.md
 
 wheel: .venv/installed
 	$(BIN)/pip wheel --verbose --no-build-isolation --no-deps --wheel-dir dist .

@@ -111,9 +111,12 @@ PYBIND11_MODULE(_bridge, module) {
   py::class_<Targets, std::shared_ptr<Targets>>(module, "Targets").def(py::init<std::string>());
   py::class_<LoweringOptions>(module, "LoweringOptions")
       .def(py::init([](bool is_training, bool eager_rng, bool is_deterministic, const std::string& default_float) {
-        const bool float8_saturates = !c10::Float8_e4m3fn(std::numeric_limits<float>::max()).isnan();
- return LoweringOptions{is_training, eager_rng, is_deterministic, dtype_named(default_float), float8_saturates};
-      }), py::kw_only(), py::arg("is_training"), py::arg("eager_rng"), py::arg("is_deterministic"), py::arg("default_float"));
+             const bool float8_saturates = !c10::Float8_e4m3fn(std::numeric_limits<float>::max()).isnan();
+             return LoweringOptions{is_training, eager_rng, is_deterministic, dtype_named(default_float),
+                                    float8_saturates};
+           }),
+           py::kw_only(), py::arg("is_training"), py::arg("eager_rng"), py::arg("is_deterministic"),
+           py::arg("default_float"));
   module.def("lowered_operators", &lowered_operators);
   module.def("compile", &compile_graph);
   module.def("find_overlaps", &find_overlaps);

@@ -59,7 +59,8 @@ void run_on_pool(int64_t begin, int64_t end, int64_t grain, void (*body)(int64_t
 
 class TorchHost final : public Host {
  public:
-  TorchHost(const std::vector<BoundCall>& calls, std::vector<c10::IValue>& slots, int input_count) : calls_(&calls), slots_(&slots), input_count_(input_count) {}
+  TorchHost(const std::vector<BoundCall>& calls, std::vector<c10::IValue>& slots, int input_count)
+      : calls_(&calls), slots_(&slots), input_count_(input_count) {}
 
   int64_t read(const instruction::Read& what) override {
     using Part = instruction::Read::Part;
@@ -86,8 +87,8 @@ class TorchHost final : public Host {
                 to_torch(what.spec.device), " and got ", tensor.scalar_type(), " ", tensor.sizes(), " on ",
                 tensor.device(), ". If a custom operator made it, its fake kernel disagrees with its real one.");
     if (!lies_as(tensor, strides)) {
-      TORCH_CHECK(!what.is_written || what.slot >= input_count_, "Ferrite expected to write to strides ", at::IntArrayRef(strides), " and got ",
-                  tensor.strides());
+      TORCH_CHECK(!what.is_written || what.slot >= input_count_, "Ferrite expected to write to strides ",
+                  at::IntArrayRef(strides), " and got ", tensor.strides());
       tensor = restrided(tensor, strides);
     }
     // Only a write may unshare a copy-on-write tensor.

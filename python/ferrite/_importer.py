@@ -68,7 +68,9 @@ class Importer:
             self._values[node] = self._values[node.args[0]][node.args[1]]  # type: ignore[index]
         elif node.target is torch.ops.higher_order.cond:
             self._import_cond(node)
-        elif node.target is auto_functionalized_v2 and isinstance(node.args[0], OpOverload) and node.kwargs["_all_bases"]:
+        elif (
+            node.target is auto_functionalized_v2 and isinstance(node.args[0], OpOverload) and node.kwargs["_all_bases"]
+        ):
             self._import_mutating_call(node)
         elif callable(node.target):
             self._import_call(node, node.target)
@@ -93,7 +95,9 @@ class Importer:
         types = [self.symbols.type_of(result) for result in results]
         effect = op.effect
         # Lowering would lose the pinning, and the elements around a patch's result, which `as_strided` can reach.
-        needs_pytorchs_memory = node.kwargs.get("pin_memory") or (self._reaches_storage and node.target in _COPY_WHOLE_STORAGE)
+        needs_pytorchs_memory = node.kwargs.get("pin_memory") or (
+            self._reaches_storage and node.target in _COPY_WHOLE_STORAGE
+        )
         if effect != bridge.Effect.MUTATING and (self.symbols.count > known or needs_pytorchs_memory):
             effect = bridge.Effect.ORDERED
         operands: list[Any] = self.graph.add_call(

@@ -41,7 +41,9 @@ def _find(name: str) -> Any:
     return getattr(getattr(torch.ops.aten, packet), overload or "default")
 
 
-def _if_permuted(op: OpOverload, kernel: Callable[..., Any], mode: FunctionalTensorMode, *args: Any, **kwargs: Any) -> Any:
+def _if_permuted(
+    op: OpOverload, kernel: Callable[..., Any], mode: FunctionalTensorMode, *args: Any, **kwargs: Any
+) -> Any:
     with mode:
         if any(map(_is_permuted, args[:1] if op._schema.is_mutable else args)):
             return kernel(*args, **kwargs)

@@ -24,7 +24,11 @@ constexpr int64_t kSmallBufferBytes = 16384;
 class Placer {
  public:
   explicit Placer(const Graph& graph)
-      : graph_(&graph), aliases_(graph), settled_at_(graph.types.size(), -1), read_at_(settled_at_), made_at_(settled_at_) {}
+      : graph_(&graph),
+        aliases_(graph),
+        settled_at_(graph.types.size(), -1),
+        read_at_(settled_at_),
+        made_at_(settled_at_) {}
 
   [[nodiscard]] bool may_move(const Step& step) const {
     return std::ranges::all_of(values_made(*graph_, step), [&](Value made) {

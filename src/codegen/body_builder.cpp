@@ -54,7 +54,13 @@ int BodyBuilder::buffer_slot(Value buffer, DType dtype, bool is_written) {
 Expr BodyBuilder::bind(int value, const Expr& limit, std::optional<int> mask, const std::string& complaint) {
   const int next = length(call_->kernel.axes()) + length(bound_);
   const int id = bound_.try_emplace({value, limit, mask}, next).first->second;
-  add({.kind = Kind::bind, .dtype = DType::i64, .operands = {value}, .exprs = {limit}, .slot = id, .mask = mask, .complaint = complaint});
+  add({.kind = Kind::bind,
+       .dtype = DType::i64,
+       .operands = {value},
+       .exprs = {limit},
+       .slot = id,
+       .mask = mask,
+       .complaint = complaint});
   return Expr::index(id, limit);
 }
 

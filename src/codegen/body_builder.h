@@ -15,7 +15,8 @@ class BodyBuilder {
   /// Returns the position of `statement`, or of an earlier equal one.
   int add(Statement statement);
 
-  /// Numbers that do not shape the code become arguments. One with a `role` always does, apart from those of other roles.
+  /// Numbers that do not shape the code become arguments. One with a `role` always does, apart from those of other
+  /// roles.
   int number(DType dtype, const Argument& value, const std::string& role = "");
   int buffer_slot(Value buffer, DType dtype, bool is_written);
 

@@ -117,12 +117,14 @@ void canonicalize(KernelCall& call, Device device) {
 
 std::optional<KernelCall> for_any_length(KernelCall call) {
   Kernel& kernel = call.kernel;
-  if (kernel.outer.size() != 1 || !kernel.inner.empty() || !kernel.outer[0].is_constant() || !varying_divisions(kernel).empty()) {
+  if (kernel.outer.size() != 1 || !kernel.inner.empty() || !kernel.outer[0].is_constant() ||
+      !varying_divisions(kernel).empty()) {
     return std::nullopt;
   }
   const Expr count = Expr::size(kernel.size_count++);
   call.sizes.push_back(std::exchange(kernel.outer[0], count));
-  replace_symbols(kernel, [&](const Atom& atom) { return atom.is_index() && atom.id == 0 ? Expr::index(0, count) : Expr(atom); });
+  replace_symbols(
+      kernel, [&](const Atom& atom) { return atom.is_index() && atom.id == 0 ? Expr::index(0, count) : Expr(atom); });
   return call;
 }
 

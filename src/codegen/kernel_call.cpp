@@ -94,7 +94,10 @@ class Generator {
         return map(node, index, mask);
       case Op::reduce:
       case Op::scan:
-        return add(node, {node.op == Op::scan ? Kind::scan : Kind::reduce, dtype, node.function, {element(node.operands[0], index, mask)}});
+        return add(node, {node.op == Op::scan ? Kind::scan : Kind::reduce,
+                          dtype,
+                          node.function,
+                          {element(node.operands[0], index, mask)}});
       case Op::reindex:
       case Op::gather:
         return element(node.operands[0], coordinates(node, index, mask), mask);
@@ -112,7 +115,9 @@ class Generator {
     const auto operand = [&](int k) {
       // Division by a known integer is a multiplication.
       const Node* constant = graph_->producer(node.operands[k], Op::constant);
-      const Expr* divisor = k == 1 && node.function == ScalarOp::div && constant != nullptr ? constant->arguments[0].get<Expr>() : nullptr;
+      const Expr* divisor = k == 1 && node.function == ScalarOp::div && constant != nullptr
+                                ? constant->arguments[0].get<Expr>()
+                                : nullptr;
       if (divisor == nullptr || !divisor->is_constant()) return element(node.operands[k], index, mask);
       return add(node, {.kind = Kind::constant, .dtype = dtype, .literal = divisor->constant()});
     };

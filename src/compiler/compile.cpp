@@ -35,7 +35,8 @@ void count(const Program& program) {
   update_statistics([&](Statistics& all) {
     ++all.graphs;
     for (const Instruction& step : program.instructions) {
-      if (std::holds_alternative<instruction::Launch>(step) || std::holds_alternative<instruction::Batch>(step)) ++all.kernel_launches;
+      if (std::holds_alternative<instruction::Launch>(step) || std::holds_alternative<instruction::Batch>(step))
+        ++all.kernel_launches;
       if (const auto* matmul = std::get_if<instruction::Matmul>(&step)) {
         const char* plain = matmul->result.spec.sizes.size() == 2 ? "aten::mm.default" : "aten::bmm.default";
         ++all.extern_ops[matmul->addend ? "aten::addmm.default" : plain];
@@ -79,9 +80,7 @@ class Pipeline {
       stages_.dump_stage(name, [&] { return annotated(graph); });
     };
     rewrite("import", [&] { return std::move(graph); });
-    rewrite("lower", [&] {
-      return eliminate_dead_code(lower(graph, options_->lowering));
-    });
+    rewrite("lower", [&] { return eliminate_dead_code(lower(graph, options_->lowering)); });
     rewrite("simplify", [&] { return cleaned(graph); });
     rewrite("split", [&] { return cleaned(split_reductions(graph, costs)); });
     rewrite("realize", [&] { return eliminate_dead_code(realize(graph, costs)); });
@@ -111,7 +110,8 @@ class Pipeline {
       const auto& group = std::get<Group>(plan.schedule[step]);
       const bool is_batched = group.is_batched_with_next || (step > 0 && is_batched_with_next(plan.schedule[step - 1]));
       const Launches launches = is_batched ? Launches::batched : Launches::single;
-      const auto [entry, is_new] = kernel_numbers_.try_emplace({group.device, launches, to_string(call->kernel)}, length(kernels_));
+      const auto [entry, is_new] =
+          kernel_numbers_.try_emplace({group.device, launches, to_string(call->kernel)}, length(kernels_));
       if (is_new) {
         blaming(*origin_of(group), [&] { verify(call->kernel); });
         kernels_.push_back({group.device, call->kernel, launches, {}, origin_of(group), call->sizes});
@@ -132,7 +132,8 @@ class Pipeline {
   }
 
   void schedule_kernels() {
-    for_each_kernel([&](DistinctKernel& kernel) { kernel.variants = backend(kernel).schedule(kernel.kernel, kernel.launches); });
+    for_each_kernel(
+        [&](DistinctKernel& kernel) { kernel.variants = backend(kernel).schedule(kernel.kernel, kernel.launches); });
     int recipes = 0;
     for (DistinctKernel& kernel : kernels_)
       kernel.first_recipe = std::exchange(recipes, recipes + length(kernel.variants));

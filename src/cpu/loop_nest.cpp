@@ -127,7 +127,8 @@ class LoopNest {
 
   [[nodiscard]] Repeats repeats() const {
     const bool is_in_place = std::ranges::any_of(kernel_->body, [&](const Statement& statement) {
-      return statement.accumulates() || (statement.kind == Statement::Kind::load && kernel_->buffers[statement.slot].is_written);
+      return statement.accumulates() ||
+             (statement.kind == Statement::Kind::load && kernel_->buffers[statement.slot].is_written);
     });
     return is_in_place ? Repeats::forbidden : Repeats::harmless;
   }

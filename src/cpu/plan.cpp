@@ -157,7 +157,8 @@ class Planner {
     for (int at = 0; at < length(kernel_->body); ++at) {
       const Statement& access = kernel_->body[at];
       // Masks and bound indices are the uses that are not operands.
-      if (!is_access(access) || access.accumulates() || plan_.dependences[at].uses.size() > access.operands.size()) continue;
+      if (!is_access(access) || access.accumulates() || plan_.dependences[at].uses.size() > access.operands.size())
+        continue;
       if (estimate(stride_along(access.exprs[0], columns).value_or(0)) < kTransposeBlock) continue;
       for (const int axis : outer) {
         if (fills_a_block(axis) && stride_along(access.exprs[0], axis) == 1) contiguous_along[axis].push_back(at);

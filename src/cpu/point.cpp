@@ -70,7 +70,8 @@ void Point::define(int statement, Value value) { values_[statement] = value; }
 
 void Point::start_scan(int statement) {
   const bool varies = vector_axis_ >= 0 && dependences_[statement].varies_along(vector_axis_);
-  carries_.emplace(statement, builder_->variable(broadcast(identity(*builder_, kernel_->body[statement]), varies ? step_.lanes : 1)));
+  carries_.emplace(statement, builder_->variable(
+                                  broadcast(identity(*builder_, kernel_->body[statement]), varies ? step_.lanes : 1)));
 }
 
 Value Point::read(const Statement& access) const {
@@ -166,7 +167,8 @@ Value Point::bind(const Statement& statement) {
     const Pointer fault = builder_->parameters().fault;
     builder_->store(fault, fold_lanes(ScalarOp::max, reinterpret(index, DType::u64)));
     builder_->store(builder_->offset(fault, builder_->constant(1)), limit);
-    builder_->store(builder_->offset(fault, builder_->constant(2)), builder_->constant(statement.slot - length(kernel_->axes())));
+    builder_->store(builder_->offset(fault, builder_->constant(2)),
+                    builder_->constant(statement.slot - length(kernel_->axes())));
     builder_->return_failure();
   });
   indices_.set(statement.slot, index);
@@ -181,7 +183,8 @@ Value Point::random(const Statement& statement) const {
     const Expr start_of_axis = position - Expr::index(vector_axis_, kernel_->axes()[vector_axis_]);
     starts_block = std::gcd(known_factor(start_of_axis), step_.alignment) % 4 == 0;
   }
-  return random_value(statement.dtype,value(statement.operands[0]), value(statement.operands[1]), positions, starts_block);
+  return random_value(statement.dtype, value(statement.operands[0]), value(statement.operands[1]), positions,
+                      starts_block);
 }
 
 }  // namespace ferrite::cpu

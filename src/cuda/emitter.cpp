@@ -245,8 +245,8 @@ class Emitter {
   void write_each(const std::vector<int>& reductions, std::string_view pattern) {
     for (int at : reductions) {
       const Statement& reduction = kernel_.body[at];
-      out_.line(
-          format(pattern, accumulator(at), combiner_code(reduction.op, reduction.dtype), at, identity_code(reduction), schedule_.across));
+      out_.line(format(pattern, accumulator(at), combiner_code(reduction.op, reduction.dtype), at,
+                       identity_code(reduction), schedule_.across));
     }
   }
 

@@ -125,8 +125,9 @@ void MemoryCode::store(std::span<Access> accesses) {
 void MemoryCode::accumulate(ScalarOp op, const Access& access) {
   const DType dtype = buffers_[access.buffer].dtype;
   const std::string operands = format("{}, {}", address(access.buffer, access.offset), access.value);
-  out_.line(op == ScalarOp::add ? format("if ({}) add_atomically({});", access.condition, operands)
-                                : format("if ({}) combine_atomically({}, {});", access.condition, operands, combiner_code(op, dtype)));
+  out_.line(op == ScalarOp::add
+                ? format("if ({}) add_atomically({});", access.condition, operands)
+                : format("if ({}) combine_atomically({}, {});", access.condition, operands, combiner_code(op, dtype)));
 }
 
 void MemoryCode::stage(int buffer, const Expr& start, int64_t capacity) {

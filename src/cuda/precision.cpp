@@ -24,7 +24,8 @@ bool results_are_half(const Kernel& kernel, const std::vector<Dependence>& depen
 bool is_sensitive(const Statement& statement) {
   using enum ScalarOp;
   return !is_float(statement.dtype) ||
-         (statement.kind == Kind::map && contains(std::array{floor, ceil, trunc, round, sin, cos, tan, fmod, bitcast}, statement.op));
+         (statement.kind == Kind::map &&
+          contains(std::array{floor, ceil, trunc, round, sin, cos, tan, fmod, bitcast}, statement.op));
 }
 
 }  // namespace

@@ -31,7 +31,8 @@ void ScanCode::start(const std::vector<int>& statements) {
 std::string ScanCode::combined(const Statement& scan, const std::string& earlier, const std::string& later) {
   // Not one of the writer's values, which it would take for equal although the carry has changed.
   std::string name = out_.fresh_name();
-  out_.line(format("const {} {} = {};", scan.dtype, name, operation_code(scan.op, scan.dtype, std::array{earlier, later})));
+  out_.line(
+      format("const {} {} = {};", scan.dtype, name, operation_code(scan.op, scan.dtype, std::array{earlier, later})));
   return name;
 }
 

@@ -78,7 +78,8 @@ void StatementCode::write(const std::vector<int>& statements) {
       if (statement.kind == Kind::bind) {
         write_bind(at);
       } else if (statement.kind == Kind::scan) {
-        values_[at] = scans_.write(at, mapped(sequence(0, length(elements_)), [&](int point) { return value_of(statement.operands[0], at, point); }));
+        values_[at] = scans_.write(at, mapped(sequence(0, length(elements_)),
+                                              [&](int point) { return value_of(statement.operands[0], at, point); }));
       } else if (statement.kind == Kind::map && statement.op == ScalarOp::cast && is_half(statement.dtype)) {
         write_half_casts(at);
       } else if (statement.kind != Kind::reduce) {
@@ -149,9 +150,9 @@ void StatementCode::write_accesses(std::span<const int> statements) {
       std::vector<std::string> conditions = conditions_of(at, point, stores ? ~uint64_t{0} : dependences_[at].axes);
       if (stores && !dependences_[at].per_element) conditions.push_back(is_leader_);
       Access access{.buffer = statement.slot,
-                          .offset = place(statement.exprs[0], at, point),
-                          .condition = out_.all_of(std::move(conditions)),
-                          .value = stores ? value_of(statement.operands[0], at, point) : ""};
+                    .offset = place(statement.exprs[0], at, point),
+                    .condition = out_.all_of(std::move(conditions)),
+                    .value = stores ? value_of(statement.operands[0], at, point) : ""};
       if (statement.accumulates()) {
         memory_.accumulate(statement.op, access);
       } else {
@@ -239,7 +240,8 @@ std::string StatementCode::random(int at, int point) {
   const std::string words =
       out_.value("Words<4>", format("philox({}, {}, {})", value_of(statement.operands[0], at, point),
                                     value_of(statement.operands[1], at, point), out_.index(quad)));
-  const std::string bits = word.is_constant() ? format("{}.at[{}]", words, word.constant()) : format("pick({}, {})", words, out_.index(word));
+  const std::string bits = word.is_constant() ? format("{}.at[{}]", words, word.constant())
+                                              : format("pick({}, {})", words, out_.index(word));
   return out_.value(to_string(statement.dtype), statement.dtype == DType::u32 ? bits : format("uniform({})", bits));
 }
 

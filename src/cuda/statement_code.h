@@ -15,8 +15,8 @@ namespace ferrite::cuda {
 /// Writes a kernel's statements for all points of a thread, as straight-line code.
 class StatementCode {
  public:
-  StatementCode(Writer& out, MemoryCode& memory, ScanCode& scans, const Kernel& kernel, const std::vector<Dependence>& dependences,
-                bool approximate);
+  StatementCode(Writer& out, MemoryCode& memory, ScanCode& scans, const Kernel& kernel,
+                const std::vector<Dependence>& dependences, bool approximate);
 
   /// The points that the next statements are written for: per-element ones for `elements`, the others for `outer`.
   /// Only threads for which `is_leader` holds store what is not per element.

@@ -112,7 +112,8 @@ class VariantLister {
 
 }  // namespace
 
-std::vector<KernelVariant> list_variants(const Kernel& kernel, Launches launches, int architecture, int multiprocessors) {
+std::vector<KernelVariant> list_variants(const Kernel& kernel, Launches launches, int architecture,
+                                         int multiprocessors) {
   return VariantLister(kernel, launches, architecture, multiprocessors).list();
 }
 

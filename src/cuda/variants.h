@@ -13,6 +13,7 @@ namespace ferrite::cuda {
 ///  3. any alignment, and 64-bit indices.
 ///
 /// If rows have a symbolic length, each of these is split by that length.
-std::vector<KernelVariant> list_variants(const Kernel& kernel, Launches launches, int architecture, int multiprocessors);
+std::vector<KernelVariant> list_variants(const Kernel& kernel, Launches launches, int architecture,
+                                         int multiprocessors);
 
 }  // namespace ferrite::cuda

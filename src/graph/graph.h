@@ -44,7 +44,8 @@ struct Type {
 /// Unless said otherwise, `exprs` are over the coordinates `i0, i1, ...` of the result.
 enum class Op : uint8_t {
   // Pure results.
-  constant,  // `arguments[0]` everywhere; an integer operand keeps a `fetch` ahead; with a `name`, never part of the code
+  constant,  // `arguments[0]` everywhere; an integer operand keeps a `fetch` ahead; with a `name`, never part of the
+             // code
   iota,      // `exprs[0]`
   random,    // u32 bits or an f32 in [0, 1), for position `exprs[0]` in the stream of the integers (seed, offset)
   map,       // `function` of equally sized operands
@@ -61,7 +62,7 @@ enum class Op : uint8_t {
   matmul,       // a new buffer that holds operand 0 times operand 1, batched at rank 3, plus an optional operand 2
   // The rest.
   write,  // stores operand 1 into operand 0; `exprs` and further operands are a gather's, over operand 1's coordinates.
-          // A `function` combines it with what is there. With the argument `true`, elements that meet take turns in order.
+  // A `function` combines it with what is there. With the argument `true`, elements that meet take turns in order.
   draw,   // a new (seed, offset) from the generator of the device in its results' type
   fetch,  // the one element of a CPU tensor, as an integer: a float gives the bits of its f64
   call,   // the host's operator `name`, on `arguments`

@@ -25,7 +25,8 @@ Tensor constant(Builder& builder, const Type& type, const Argument& number) {
 
 Tensor identity_like(ScalarOp function, const Tensor& x) {
   const Literal identity = identity_of(function, x.dtype());
-  const Argument number = is_float(x.dtype()) ? Argument{std::get<double>(identity)} : Argument{Expr(std::get<int64_t>(identity))};
+  const Argument number =
+      is_float(x.dtype()) ? Argument{std::get<double>(identity)} : Argument{Expr(std::get<int64_t>(identity))};
   return constant(x.builder(), {.dtype = x.dtype(), .device = x.device()}, number);
 }
 

@@ -141,7 +141,8 @@ class NodeVerifier {
         require_operands(2, 2);
         require_one_expr(result().sizes);
         check(operand(0).kind == Type::Kind::integer && operand(1).kind == Type::Kind::integer &&
-                  (result().dtype == DType::f32 || result().dtype == DType::u32), "it takes two integers and gives f32 or u32");
+                  (result().dtype == DType::f32 || result().dtype == DType::u32),
+              "it takes two integers and gives f32 or u32");
         break;
       case Op::map:
         map();
@@ -261,7 +262,8 @@ void verify_node(const Graph& graph, int at, SymbolScope& scope) {
             operand);
     }
     const bool binds = define(graph, node.results, scope);
-    check(!binds || node.op == Op::draw || node.op == Op::fetch || node.effect >= Effect::ordered, "it binds a symbol but is not ordered");
+    check(!binds || node.op == Op::draw || node.op == Op::fetch || node.effect >= Effect::ordered,
+          "it binds a symbol but is not ordered");
     NodeVerifier(graph, node, scope).run();
   } catch (const Error& error) {
     fail("invalid graph: node {} ({}): {}", at, node.op, error.what());

@@ -21,7 +21,8 @@ struct Statement {
     map,       // `op` of `operands`
     reduce,    // `operands[0]` combined by `op` over all inner axes, in any fixed order
     scan,      // likewise, over the elements of the one inner axis up to this one
-    random,    // a u32, or an f32 in [0, 1), for position `exprs[0]` from the i64 `operands` seed and offset: see philox.h
+    random,    // a u32, or an f32 in [0, 1), for position `exprs[0]` from the i64 `operands` seed and offset: see
+               // philox.h
     bind,      // makes the i64 `operands[0]` index `i<slot>`; where `mask` holds, it must be in [0, `exprs[0]`)
     store,     // `operands[0]` to element `exprs[0]` of buffer `slot`; with an `op`, combined with what is there
   };

@@ -23,8 +23,6 @@ auto of_two(Formula formula) {
   };
 }
 
-
-
 Tensor normal_cdf(const Tensor& x) { return fma(erf(x * kSqrtHalf), 0.5, 0.5); }
 
 Tensor gelu_tanh(const Tensor& x) { return tanh(x * fma(square(x), kSqrtTwoOverPi * kGeluCubic, kSqrtTwoOverPi)); }
@@ -202,7 +200,8 @@ void add_piecewise(Table& table) {
 
 void add_activations(Table& table) {
   add_piecewise(table);
-  table.formula("elu", [](const Call& call) { return elu(call.floating(0), call.real(1), call.real(2), call.real(3)); });
+  table.formula("elu",
+                [](const Call& call) { return elu(call.floating(0), call.real(1), call.real(2), call.real(3)); });
   table.formula("celu", [](const Call& call) {
     only_if(call.real(1) != 0);
     return elu(call.floating(0), call.real(1), 1, 1 / call.real(1));
@@ -213,7 +212,8 @@ void add_activations(Table& table) {
   table.formula("mish", of_one([](const Tensor& x) { return x * tanh(log1p(exp(x))); }));
   table.formula("mish_backward", of_two(mish_backward));
   table.formulas("log_sigmoid_forward", log_sigmoid);
-  table.formula("log_sigmoid_backward", of_two([](const Tensor& gradient, const Tensor& x) { return gradient * sigmoid(-x); }));
+  table.formula("log_sigmoid_backward",
+                of_two([](const Tensor& gradient, const Tensor& x) { return gradient * sigmoid(-x); }));
   table.formula("glu", [](const Call& call) {
     const Gated x(call, 0, call.result().sizes);
     return x.value * x.gate;

@@ -112,7 +112,9 @@ void add_operators(Table& table) {
     const Tensor quotient = dividend / call.floating(2);
     return call.promoted(0) + quotient;
   });
-  table.formula("prims::fma", [](const Call& call) { return map(ScalarOp::fma, {call.floating(0), call.floating(1), call.floating(2)}); });
+  table.formula("prims::fma", [](const Call& call) {
+    return map(ScalarOp::fma, {call.floating(0), call.floating(1), call.floating(2)});
+  });
   table.formula("lerp.Scalar lerp.Tensor", lerp);
   table.formula("neg prims::neg", [](const Call& call) { return -call.numeric(0); });
   table.formula("pow.Tensor_Scalar", power_of_number);

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-
 #include "support/ranges.h"
 
 namespace ferrite {
@@ -42,8 +41,9 @@ Tensor Call::tensor(const Argument& given) const {
   only_if(own.dtype != DType::u64);
   const Type word = environment_->fresh_integer();
   const Value fetched = builder().append({.op = Op::fetch, .operands = {environment_->memory(value).value()}}, word);
-  const Tensor bits(builder(), builder().append({.op = Op::constant, .operands = {fetched}, .arguments = {{word.integer}}},
-                                                {.dtype = DType::i64, .device = device()}));
+  const Tensor bits(builder(),
+                    builder().append({.op = Op::constant, .operands = {fetched}, .arguments = {{word.integer}}},
+                                     {.dtype = DType::i64, .device = device()}));
   return cast(is_float(own.dtype) ? bitcast(bits, DType::f64) : bits, own.dtype);
 }
 

@@ -60,7 +60,9 @@ class Call {
   /// A tensor of floats, ready for arithmetic whatever the result's dtype is.
   [[nodiscard]] Tensor float_tensor(int k) const;
   /// `number` everywhere in result `k`.
-  [[nodiscard]] Tensor filled(const Argument& number, int k = 0) const { return constant(builder(), result(k), number); }
+  [[nodiscard]] Tensor filled(const Argument& number, int k = 0) const {
+    return constant(builder(), result(k), number);
+  }
   [[nodiscard]] Tensor zeros(int k = 0) const { return filled({Expr(0)}, k); }
   /// A tensor or a number that is stored in the result as it is. Eager refuses a number that overflows.
   [[nodiscard]] Tensor filler(int k) const;

@@ -52,7 +52,8 @@ void empty(const Call& call) {
   only_if(has_distinct_elements(type));
   Node node = call.node();
   node.operands = mapped(node.operands, [&](Value value) { return call.environment().memory(value).value(); });
-  call.environment().define(call.node().result(), {call.builder(), call.builder().append(std::move(node), type)}, call.zeros());
+  call.environment().define(call.node().result(), {call.builder(), call.builder().append(std::move(node), type)},
+                            call.zeros());
 }
 
 }  // namespace
@@ -60,12 +61,13 @@ void empty(const Call& call) {
 void add_creation(Table& table) {
   table.formula("zeros zeros_like new_zeros zero", filled_with(0));
   table.formula("ones ones_like new_ones", filled_with(1));
-  table.formula("scalar_tensor", filled_from(0));
-  table.formula("full full_like fill.Scalar fill.Tensor prims::fill", filled_from(1));
+  table.formula("scalar_tensor prims::scalar_tensor", filled_from(0));
+  table.formula("full full_like fill.Scalar fill.Tensor prims::fill prims::full prims::full_like", filled_from(1));
   table.formula("new_full", filled_from(2));
   table.formula("arange", [](const Call& call) { return arange(call, 0, 1); });
   table.formula("arange.start", [](const Call& call) { return arange(call, whole_number(call, 0), 1); });
-  table.formula("arange.start_step", [](const Call& call) { return arange(call, whole_number(call, 0), whole_number(call, 2)); });
+  table.formula("arange.start_step",
+                [](const Call& call) { return arange(call, whole_number(call, 0), whole_number(call, 2)); });
   table.formula("prims::iota", [](const Call& call) { return arange(call, call.expr(1), call.expr(2)); });
   table.formula("linspace", linspace);
   table.formula("eye eye.m", eye);

@@ -95,7 +95,9 @@ Tensor floored_remainder(const Call& call) {
 void add_division(Table& table) {
   table.formula("div.Tensor div.Scalar", true_quotient);
   table.formula("div.Tensor_mode div.Scalar_mode", quotient_by_mode);
-  table.formula("prims::div", [](const Call& call) { return is_float(call.result().dtype) ? true_quotient(call) : truncated_quotient(call); });
+  table.formula("prims::div", [](const Call& call) {
+    return is_float(call.result().dtype) ? true_quotient(call) : truncated_quotient(call);
+  });
   table.formula("floor_divide floor_divide.Scalar", floored_quotient);
   table.formula("remainder.Tensor remainder.Scalar remainder.Scalar_Tensor prims::remainder", floored_remainder);
   table.formula("fmod.Tensor fmod.Scalar prims::fmod", [](const Call& call) { return divide(call).remainder; });

@@ -1,7 +1,5 @@
 #include "lowering/environment.h"
 
-
-
 namespace ferrite {
 
 Environment::Environment(const Graph& aten, const LoweringOptions& options)

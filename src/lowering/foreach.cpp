@@ -2,7 +2,6 @@
 
 #include <map>
 
-
 #include "support/ranges.h"
 
 namespace ferrite {
@@ -22,8 +21,10 @@ std::map<std::string, Single> make_singles() {
   const auto add_for_numbers = [&](const std::string& many, const std::string& one, bool takes_factor = false) {
     for (const char* overload : {".Scalar", ".ScalarList"}) add(many + overload, one, takes_factor);
   };
-  for (const std::string name : {"abs", "acos", "asin", "atan", "ceil", "copy", "cos", "cosh", "erf", "erfc", "exp", "expm1", "floor", "frac",
-        "lgamma", "log", "log10", "log1p", "log2", "neg", "reciprocal", "round", "rsqrt", "sigmoid", "sign", "sin", "sinh", "sqrt", "tan", "tanh", "trunc", "zero"}) {
+  for (const std::string name :
+       {"abs",   "acos",  "asin",    "atan", "ceil",   "clone", "copy",  "cos",   "cosh", "erf",   "erfc",
+        "exp",   "expm1", "floor",   "frac", "lgamma", "log",   "log10", "log1p", "log2", "neg",   "reciprocal",
+        "round", "rsqrt", "sigmoid", "sign", "sin",    "sinh",  "sqrt",  "tan",   "tanh", "trunc", "zero"}) {
     add(name + ".default", name + ".default");
   }
   for (const std::string name : {"add", "sub", "mul", "div"}) {
@@ -31,7 +32,10 @@ std::map<std::string, Single> make_singles() {
     if (name != "sub") add(name + ".Tensor", name + ".Tensor");
     add_for_numbers(name, name + ".Scalar", name == "add" || name == "sub");
   }
-  for (const auto& [name, clamp] : std::map<std::string, std::string>{{"clamp_min", "clamp_min"}, {"maximum", "clamp_min"}, {"clamp_max", "clamp_max"}, {"minimum", "clamp_max"}}) {
+  for (const auto& [name, clamp] : std::map<std::string, std::string>{{"clamp_min", "clamp_min"},
+                                                                      {"maximum", "clamp_min"},
+                                                                      {"clamp_max", "clamp_max"},
+                                                                      {"minimum", "clamp_max"}}) {
     add(name + ".List", clamp + ".Tensor");
     add_for_numbers(name, clamp + ".default");
   }

@@ -53,7 +53,10 @@ Tensor copy_sign(const Tensor& magnitude, const Tensor& sign) {
 // A failure is an index of 1 into a single element.
 Tensor checked(const Tensor& x, const Tensor& holds, std::string complaint) {
   const Tensor single = scalar_like(holds, {true});
-  Node check{.op = Op::gather, .operands = {single.value(), cast(~holds, DType::i64).value()}, .exprs = {1}, .name = std::move(complaint)};
+  Node check{.op = Op::gather,
+             .operands = {single.value(), cast(~holds, DType::i64).value()},
+             .exprs = {1},
+             .name = std::move(complaint)};
   return where(holds.derive(std::move(check), DType::boolean, holds.sizes()), x, x);
 }
 

@@ -22,7 +22,9 @@ class Operand {
   // NOLINTEND(google-explicit-constructor)
 
   [[nodiscard]] const Tensor* tensor() const { return tensor_ ? &*tensor_ : nullptr; }
-  [[nodiscard]] Tensor beside(const Tensor& other) const { return tensor_ ? *tensor_ : constant(other.builder(), other.type(), number_); }
+  [[nodiscard]] Tensor beside(const Tensor& other) const {
+    return tensor_ ? *tensor_ : constant(other.builder(), other.type(), number_);
+  }
 
  private:
   std::optional<Tensor> tensor_;
@@ -64,7 +66,9 @@ inline Tensor floor(const Tensor& x) { return map(ScalarOp::floor, {x}); }
 inline Tensor expm1(const Tensor& x) { return map(ScalarOp::expm1, {x}); }
 inline Tensor log1p(const Tensor& x) { return map(ScalarOp::log1p, {x}); }
 inline Tensor sigmoid(const Tensor& x) { return recip(1 + exp(-x)); }
-inline Tensor clamp(const Tensor& x, const Operand& lowest, const Operand& highest) { return minimum(maximum(x, lowest), highest); }
+inline Tensor clamp(const Tensor& x, const Operand& lowest, const Operand& highest) {
+  return minimum(maximum(x, lowest), highest);
+}
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();

@@ -72,7 +72,8 @@ Tensor digamma(const Tensor& x) {
   }
   const Tensor z = 1 / square(y);
   Tensor series = scalar_like(x, {1.0 / 12});
-  for (double term : {-691.0 / 32760, 1.0 / 132, -1.0 / 240, 1.0 / 252, -1.0 / 120, 1.0 / 12}) series = fma(series, z, term);
+  for (double term : {-691.0 / 32760, 1.0 / 132, -1.0 / 240, 1.0 / 252, -1.0 / 120, 1.0 / 12})
+    series = fma(series, z, term);
   const Tensor correction = fma(series, z, 0.5 / y) + steps;
   const Tensor positive = log(y) - correction;
   const Tensor fraction = x - map(ScalarOp::round, {x});
@@ -139,11 +140,14 @@ Tensor logit_backward(const Call& call) {
 
 void add_functions(Table& table) {
   using enum ScalarOp;
-  for (ScalarOp function : {sqrt, rsqrt, exp, log, tanh, erf, sin, cos, expm1, log1p, exp2, log2, log10, tan, asin, acos, atan, erfc, lgamma}) {
-    table.formula(format("{0} prims::{0}", function), [=](const Call& call) { return map(function, {call.floating(0)}); });
+  for (ScalarOp function : {sqrt, rsqrt, exp, log, tanh, erf, sin, cos, expm1, log1p, exp2, log2, log10, tan, asin,
+                            acos, atan, erfc, lgamma}) {
+    table.formula(format("{0} prims::{0}", function),
+                  [=](const Call& call) { return map(function, {call.floating(0)}); });
   }
   for (ScalarOp function : {atan2, hypot}) {
-    table.formula(format("{0} prims::{0}", function), [=](const Call& call) { return map(function, {call.floating(0), call.floating(1)}); });
+    table.formula(format("{0} prims::{0}", function),
+                  [=](const Call& call) { return map(function, {call.floating(0), call.floating(1)}); });
   }
   const auto unary = [&](std::string_view names, Tensor (*function)(const Tensor&)) {
     table.formula(names, [=](const Call& call) { return function(call.floating(0)); });

@@ -38,9 +38,10 @@ bool are_same_view(const Graph& graph, Value a, Value b) {
 
 /// Whether `patch` replaces just those elements of its argument 0 that `view` shows of it.
 bool puts_back(const Graph& graph, const Node& patch, const Node& view) {
-  static const std::map<std::string, std::string> kInverses{{"aten::slice.Tensor", "aten::slice_scatter.default"},
-                                                            {"aten::select.int", "aten::select_scatter.default"},
-                                                            {"aten::diagonal.default", "aten::diagonal_scatter.default"}};
+  static const std::map<std::string, std::string> kInverses{
+      {"aten::slice.Tensor", "aten::slice_scatter.default"},
+      {"aten::select.int", "aten::select_scatter.default"},
+      {"aten::diagonal.default", "aten::diagonal_scatter.default"}};
   const auto inverse = kInverses.find(view.name);
   return inverse != kInverses.end() && inverse->second == patch.name && have_same_arguments(patch, 2, view, 1) &&
          are_same_view(graph, patch.operands[0], view.operands[0]);
@@ -61,7 +62,8 @@ class Finder {
     for (int at = 0; at < length(aten.nodes); ++at) {
       const Node& node = aten.nodes[at];
       if (is_view(node)) continue;
-      for (int k = ignores_first_operand(node) ? 1 : 0; k < length(node.operands); ++k) memory_of(node.operands[k]).uses.emplace_back(at, k);
+      for (int k = ignores_first_operand(node) ? 1 : 0; k < length(node.operands); ++k)
+        memory_of(node.operands[k]).uses.emplace_back(at, k);
       if (!node.may_alias || is_write_back(node)) continue;
       for (Value result : node.results) memory_of(result).has_unknown_owner = true;
     }
@@ -72,7 +74,8 @@ class Finder {
     for (int at = 0; at < length(graph_->nodes); ++at) {
       const Node& node = graph_->nodes[at];
       const Table::Entry* entry = lowering_table().find(node.name);
-      if (entry == nullptr || entry->kind < Table::Kind::patch || node.results.empty() || !may_overwrite(node, at)) continue;
+      if (entry == nullptr || entry->kind < Table::Kind::patch || node.results.empty() || !may_overwrite(node, at))
+        continue;
       continue_memory(node, at);
       updates.emplace_back(node.result(), entry->kind);
     }
@@ -108,7 +111,8 @@ class Finder {
   }
 
   [[nodiscard]] bool only_puts_back(const Node& user, Value changed) const {
-    for (const Node* view = graph_->producer(changed); view != nullptr && is_view(*view); view = graph_->producer(view->operands[0])) {
+    for (const Node* view = graph_->producer(changed); view != nullptr && is_view(*view);
+         view = graph_->producer(view->operands[0])) {
       if (puts_back(*graph_, user, *view)) return true;
     }
     return false;

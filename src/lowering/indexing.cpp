@@ -17,6 +17,19 @@ Tensor index_where_masked(const Call& call) {
   return where(mask, gather(call.tensor(0), at), call.filler(3));
 }
 
+/// The true places of the mask take the source's elements in order.
+Tensor masked_scatter(const Call& call) {
+  const Shape& sizes = call.result().sizes;
+  only_if(call.type(1).dtype == DType::boolean && call.type(2).dtype == call.result().dtype);
+  const Tensor mask = broadcast(call.tensor(1), sizes);
+  const Tensor taken = reshape(scan(ScalarOp::add, cast(reshape(mask, {product(sizes)}), DType::i64), 0), sizes);
+  const Shape available{product(call.type(2).sizes)};
+  Selection at = select_slices(available, 0, maximum(taken - 1, 0));
+  at.complaint = "the source has {1} elements, fewer than the mask has true ones";
+  const Tensor source = gather(reshape(call.tensor(2), available), at);
+  return where(mask, source, call.tensor(0));
+}
+
 Tensor take(const Call& call) {
   const Expr count = product(call.type(0).sizes);
   return gather(reshape(call.tensor(0), {count}), select_slices({count}, 0, wrapped(call.tensor(1), count)));
@@ -38,6 +51,7 @@ void add_indexing(Table& table) {
   });
   table.formula("index.Tensor _unsafe_index.Tensor", index_by_tensors);
   table.formula("_unsafe_masked_index", index_where_masked);
+  table.formula("masked_scatter", masked_scatter);
   table.formula("take", take);
 }
 

@@ -77,8 +77,9 @@ void add_comparisons(Table& table) {
 
 void add_bit_operations(Table& table) {
   for (ScalarOp function : {ScalarOp::bit_and, ScalarOp::bit_or, ScalarOp::bit_xor}) {
-    table.formula(format("bitwise_{0}.Tensor bitwise_{0}.Scalar bitwise_{0}.Scalar_Tensor prims::bitwise_{0}", function),
-                  [=](const Call& call) { return map(function, {call.promoted(0), call.promoted(1)}); });
+    table.formula(
+        format("bitwise_{0}.Tensor bitwise_{0}.Scalar bitwise_{0}.Scalar_Tensor prims::bitwise_{0}", function),
+        [=](const Call& call) { return map(function, {call.promoted(0), call.promoted(1)}); });
     table.formula(format("logical_{}", function), [=](const Call& call) {
       return map(function, {call.as(0, DType::boolean), call.as(1, DType::boolean)});
     });
@@ -86,8 +87,10 @@ void add_bit_operations(Table& table) {
   table.formula("bitwise_not prims::bitwise_not", [](const Call& call) { return ~call.tensor(0); });
   table.formula("logical_not", [](const Call& call) { return ~call.as(0, DType::boolean); });
   const auto shifts = [](const char* side) {
-    return format("bitwise_{0}_shift.Tensor bitwise_{0}_shift.Tensor_Scalar bitwise_{0}_shift.Scalar_Tensor "
-                  "__{1}shift__.Tensor __{1}shift__.Scalar", side, std::string(side, 1));
+    return format(
+        "bitwise_{0}_shift.Tensor bitwise_{0}_shift.Tensor_Scalar bitwise_{0}_shift.Scalar_Tensor "
+        "__{1}shift__.Tensor __{1}shift__.Scalar",
+        side, std::string(side, 1));
   };
   table.formula(shifts("left") + " prims::shift_left", shift(ScalarOp::shift_left));
   table.formula(shifts("right") + " prims::shift_right_arithmetic", shift(ScalarOp::shift_right));

@@ -61,7 +61,8 @@ Tensor nll_loss_backward(const Call& call) {
   if (targets.reduction == Reduction::none) gradient = reshape(gradient, targets.classes.sizes());
   if (targets.reduction == Reduction::mean) gradient = gradient / call.promoted(6);
   const Tensor of_target = where(targets.counted, -gradient * targets.weights, 0);
-  return where(equal(coordinate(call.tensor(1), targets.class_dimension), targets.classes), cast(of_target, call.result().dtype), 0);
+  return where(equal(coordinate(call.tensor(1), targets.class_dimension), targets.classes),
+               cast(of_target, call.result().dtype), 0);
 }
 
 /// A loss of each element, or its slope, given the input, the target, and the position of the argument after those.
@@ -80,16 +81,23 @@ void add_loss(Table& table, const std::string& name, int reduction, Elementwise 
   table.formula(name + "_backward", [=](const Call& call) {
     Tensor gradient = call.floating(0);
     const Tensor x = call.floating(1);
-    if (reduction_in(call, reduction + 1) == Reduction::mean) gradient = gradient / count_over(x, sequence(0, x.rank()));
+    if (reduction_in(call, reduction + 1) == Reduction::mean)
+      gradient = gradient / count_over(x, sequence(0, x.rank()));
     return gradient * slope(call, x, call.floating(2), 3);
   });
 }
 
-Tensor weighted(const Call& call, const Tensor& x, int weight) { return call.is_given(weight) ? x * call.floating(weight) : x; }
+Tensor weighted(const Call& call, const Tensor& x, int weight) {
+  return call.is_given(weight) ? x * call.floating(weight) : x;
+}
 
-Tensor squared_error(const Call& /*call*/, const Tensor& x, const Tensor& target, int /*next*/) { return square(x - target); }
+Tensor squared_error(const Call& /*call*/, const Tensor& x, const Tensor& target, int /*next*/) {
+  return square(x - target);
+}
 
-Tensor squared_error_slope(const Call& /*call*/, const Tensor& x, const Tensor& target, int /*next*/) { return (x - target) * 2; }
+Tensor squared_error_slope(const Call& /*call*/, const Tensor& x, const Tensor& target, int /*next*/) {
+  return (x - target) * 2;
+}
 
 Tensor huber(const Call& call, const Tensor& x, const Tensor& target, int next) {
   const double delta = call.real(next + 1);
@@ -114,7 +122,9 @@ Tensor smooth_l1_slope(const Call& call, const Tensor& x, const Tensor& target, 
   return huber_slope(call, x, target, next) / call.real(next + 1);
 }
 
-Tensor soft_margin(const Call& /*call*/, const Tensor& x, const Tensor& target, int /*next*/) { return log1p(exp(-(x * target))); }
+Tensor soft_margin(const Call& /*call*/, const Tensor& x, const Tensor& target, int /*next*/) {
+  return log1p(exp(-(x * target)));
+}
 
 Tensor soft_margin_slope(const Call& /*call*/, const Tensor& x, const Tensor& target, int /*next*/) {
   return -(target * sigmoid(-(x * target)));

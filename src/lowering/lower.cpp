@@ -38,7 +38,8 @@ bool try_lowering(Environment& environment, const Node& node, bool may_overwrite
   const Table::Entry* entry = lowering_table().find(node.name);
   if (entry == nullptr || (node.effect == Effect::random && environment.options().eager_rng)) return false;
   // A copy that need not be made needs no primitive either.
-  if (entry->kind == Table::Kind::copy ? !may_overwrite : !suits_primitives(environment.aten(), node, *entry)) return false;
+  if (entry->kind == Table::Kind::copy ? !may_overwrite : !suits_primitives(environment.aten(), node, *entry))
+    return false;
   try {
     entry->lower(Call(environment, node, may_overwrite));
     return true;

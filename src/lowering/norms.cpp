@@ -227,7 +227,8 @@ void add_norms(Table& table) {
   table.formulas("_fused_rms_norm_backward", rms_norm_backward);
   table.formulas("native_group_norm", group_norm);
   table.formulas("native_group_norm_backward", group_norm_backward);
-  table.formulas("_native_batch_norm_legit_no_training", [](const Call& call) { return batch_norm_with_running_statistics(call, call.real(6)); });
+  table.formulas("_native_batch_norm_legit_no_training",
+                 [](const Call& call) { return batch_norm_with_running_statistics(call, call.real(6)); });
   table.formulas("_native_batch_norm_legit_functional", [](const Call& call) {
     if (call.flag(5)) return batch_norm_in_training(call, 6, true);
     Results results = batch_norm_with_running_statistics(call, call.real(7));

@@ -22,7 +22,8 @@ std::vector<Margins> margins(const Call& call, int k) {
 
 /// `x` with `size` elements along `dimension`, which are those at `position(i)` where that lies in [first, last].
 template <class Position>
-Tensor window(const Tensor& x, int dimension, const Expr& size, Position position, const Expr& first, const Expr& last) {
+Tensor window(const Tensor& x, int dimension, const Expr& size, Position position, const Expr& first,
+              const Expr& last) {
   Shape sizes = x.sizes();
   sizes[dimension] = size;
   Index at = identity_index(sizes);
@@ -79,7 +80,9 @@ Tensor pad_from_edges_backward(const Call& call, bool reflects) {
     Tensor total = narrow(gradient, d, first, size);
     if (reflects) {
       total = total + window(gradient, d, size, [&](const Expr& i) { return first - i; }, 0, first - 1);
-      total = total + window(gradient, d, size, [&](const Expr& i) { return last + size - 1 - i; }, last + 1, last + each.after);
+      total =
+          total +
+          window(gradient, d, size, [&](const Expr& i) { return last + size - 1 - i; }, last + 1, last + each.after);
     } else {
       const auto add_margin = [&](const Expr& start, const Expr& count, const Expr& edge) {
         if (count == 0) return;

@@ -20,7 +20,8 @@ auto replacing(Describe describe) {
 /// Lowers (part, ...), with zeros around the part.
 template <class Describe>
 auto embedding(Describe describe, int first) {
-  return [=](const Call& call) { return describe(call, call.result().sizes, first).placed(call.tensor(0), call.zeros()); };
+  return
+      [=](const Call& call) { return describe(call, call.result().sizes, first).placed(call.tensor(0), call.zeros()); };
 }
 
 void copy_into(const Call& call) {

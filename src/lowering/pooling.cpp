@@ -16,7 +16,9 @@ struct Pooling {
 
   [[nodiscard]] int argument(int of_forward) const { return of_forward + (is_backward ? 1 : 0); }
   [[nodiscard]] const Shape& inputs(const Call& call) const { return call.type(argument(0)).sizes; }
-  [[nodiscard]] const Shape& outputs(const Call& call) const { return (is_backward ? call.type(0) : call.result()).sizes; }
+  [[nodiscard]] const Shape& outputs(const Call& call) const {
+    return (is_backward ? call.type(0) : call.result()).sizes;
+  }
 
   /// Fixed windows have (size, stride, padding), and for a maximum then the dilation.
   [[nodiscard]] std::vector<WindowAxis> axes(const Call& call, bool is_dilated) const {
@@ -48,11 +50,14 @@ Results max_pool(const Call& call, const Pooling& pooling) {
   const Tensor x = call.floating(0);
   const std::vector<WindowAxis> axes = pooling.axes(call, true);
   const Shape& sizes = call.result().sizes;
-  const Tensor greatest = fold_inputs(ScalarOp::max, sizes, axes, [&](const Tap& tap) { return tap.read(x, {-kInfinity}); });
+  const Tensor greatest =
+      fold_inputs(ScalarOp::max, sizes, axes, [&](const Tap& tap) { return tap.read(x, {-kInfinity}); });
 
-  const DType narrowest = provably_le(product(pooling.plane(call)), highest_integer(DType::i32)) ? DType::i32 : DType::i64;
+  const DType narrowest =
+      provably_le(product(pooling.plane(call)), highest_integer(DType::i32)) ? DType::i32 : DType::i64;
   const Argument none{Expr(highest_integer(narrowest))};
-  const Tensor positions = cast(iota(x.builder(), x.device(), x.sizes(), pooling.position(call, identity_index(x.sizes()))), narrowest);
+  const Tensor positions =
+      cast(iota(x.builder(), x.device(), x.sizes(), pooling.position(call, identity_index(x.sizes()))), narrowest);
   // Inverting a NaN's position makes it the least, and the last one the very least.
   const Tensor least = fold_inputs(ScalarOp::min, sizes, axes, [&](const Tap& tap) {
     const Tensor element = tap.read(x, {-kInfinity});
@@ -71,12 +76,14 @@ Tensor max_pool_backward(const Call& call, const Pooling& pooling) {
   if (call.is_on_cpu() && call.result().memory_strides().back() == 1) {
     const Shape plane = pooling.plane(call);
     Selection at{winners.sizes(), identity_index(winners.sizes()), {winners}, {product(plane)}};
-    std::ranges::copy(unravel(Expr::index(winners.rank(), at.limits[0]), plane), at.coordinates.end() - pooling.spatial_rank);
+    std::ranges::copy(unravel(Expr::index(winners.rank(), at.limits[0]), plane),
+                      at.coordinates.end() - pooling.spatial_rank);
     const Tensor total = materialize(widened(call.zeros()), call.result().memory_strides());
     write(call, total, at, gradient, ScalarOp::add);
     return total;
   }
-  // A GPU would need atomics for that, and channels would not be vectors. So each input looks for the outputs that it won.
+  // A GPU would need atomics for that, and channels would not be vectors. So each input looks for the outputs that it
+  // won.
   return sum_outputs(sizes, pooling.axes(call, true), [&](const Tap& tap) {
     const Tensor own = iota(call.builder(), call.device(), tap.sizes, pooling.position(call, tap.own));
     const Tensor has_won = equal(tap.read(winners, {Expr(-1)}), own);
@@ -92,7 +99,8 @@ Tensor per_element(const Call& call, const Pooling& pooling, const Tensor& y) {
   Expr count = 1;
   for (const WindowAxis& axis : pooling.axes(call, false)) {
     const int64_t margin = counts_padding ? axis.padding : 0;
-    count = count * (min(axis.end(at[axis.dimension]), axis.inputs + margin) - max(axis.begin(at[axis.dimension]), -margin));
+    count = count *
+            (min(axis.end(at[axis.dimension]), axis.inputs + margin) - max(axis.begin(at[axis.dimension]), -margin));
   }
   return has_index(count) ? y / cast(iota(y.builder(), y.device(), y.sizes(), count), y.dtype()) : y / Argument{count};
 }

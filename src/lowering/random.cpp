@@ -12,7 +12,8 @@ Tensor draw(const Call& call, DType dtype) {
   const Type& type = call.result();
   Builder& builder = call.builder();
   const Node node{.op = Op::draw, .effect = Effect::random, .source = builder.source};
-  std::vector<Type> integers{call.environment().fresh_integer(type.device), call.environment().fresh_integer(type.device)};
+  std::vector<Type> integers{call.environment().fresh_integer(type.device),
+                             call.environment().fresh_integer(type.device)};
   std::vector<Value> state = builder.graph.append(node, std::move(integers)).results;
   const Expr position = dot(identity_index(type.sizes), type.memory_strides());
   return {builder, builder.append({.op = Op::random, .operands = std::move(state), .exprs = {position}},
@@ -75,10 +76,12 @@ Tensor integer_between(const Call& call, const Expr& start, const Expr& end) {
   constexpr int64_t kExactInEveryFloat = 256;
   const int64_t highest = is_float(dtype) ? (is_half(dtype) ? kExactInEveryFloat : 1 << 24) : highest_integer(dtype);
   const int64_t lowest = is_float(dtype) ? -highest : lowest_integer(dtype);
-  only_if(is_static ? lowest <= start.constant() && start.constant() < end.constant() && end.constant() - 1 <= highest : dtype == DType::i64);
+  only_if(is_static ? lowest <= start.constant() && start.constant() < end.constant() && end.constant() - 1 <= highest
+                    : dtype == DType::i64);
   const auto passed = [&](const char* role, const Expr& value) {
-    return Tensor(call.builder(), call.builder().append({.op = Op::constant, .name = role, .arguments = {{value}}},
-                                                        {.dtype = DType::i64, .device = call.device(), .sizes = call.result().sizes}));
+    return Tensor(call.builder(),
+                  call.builder().append({.op = Op::constant, .name = role, .arguments = {{value}}},
+                                        {.dtype = DType::i64, .device = call.device(), .sizes = call.result().sizes}));
   };
   const Tensor first = passed("start", start);
   Tensor last = passed("end", end);
@@ -137,9 +140,11 @@ void add_random(Table& table) {
     return exponential(call) / call.real(1);
   });
   table.formula("randint randint.generator", [](const Call& call) { return integer_between(call, 0, call.expr(0)); });
-  table.formula("randint.low randint.low_generator", [](const Call& call) { return integer_between(call, call.expr(0), call.expr(1)); });
+  table.formula("randint.low randint.low_generator",
+                [](const Call& call) { return integer_between(call, call.expr(0), call.expr(1)); });
   table.formula("randint_like random.to", [](const Call& call) { return integer_between(call, 0, call.expr(1)); });
-  table.formula("randint_like.low_dtype random.from", [](const Call& call) { return integer_between(call, call.expr(1), call.expr(2)); });
+  table.formula("randint_like.low_dtype random.from",
+                [](const Call& call) { return integer_between(call, call.expr(1), call.expr(2)); });
   table.formula("bernoulli", [](const Call& call) { return bernoulli(call, 0); });
   table.formula("bernoulli.p bernoulli.Tensor", [](const Call& call) { return bernoulli(call, 1); });
   table.formulas("native_dropout", dropout);

@@ -23,7 +23,8 @@ Tensor roll(const Call& call) {
     const int d = dimensions[k];
     const Expr shift = shifts[k] % x.size(d);
     if (shift == 0) continue;
-    const Tensor front = place(narrow(x, d, x.size(d) - shift, shift), d, 0, 1, broadcast(scalar_like(x, {Expr(0)}), x.sizes()));
+    const Tensor front =
+        place(narrow(x, d, x.size(d) - shift, shift), d, 0, 1, broadcast(scalar_like(x, {Expr(0)}), x.sizes()));
     x = place(narrow(x, d, 0, x.size(d) - shift), d, shift, 1, front);
   }
   return reshape(x, call.result().sizes);
@@ -59,14 +60,16 @@ Tensor pixel_shuffle(const Call& call) {
   const int channel = call.result().rank() - 3;
   const Shape& own = call.type(0).sizes;
   const Expr& factor = call.expr(1);
-  return shuffle(call, channel, {call.result().sizes[channel], factor, factor, own[channel + 1], own[channel + 2]}, {0, 3, 1, 4, 2});
+  return shuffle(call, channel, {call.result().sizes[channel], factor, factor, own[channel + 1], own[channel + 2]},
+                 {0, 3, 1, 4, 2});
 }
 
 Tensor pixel_unshuffle(const Call& call) {
   const int channel = call.result().rank() - 3;
   const Shape& sizes = call.result().sizes;
   const Expr& factor = call.expr(1);
-  return shuffle(call, channel, {call.type(0).sizes[channel], sizes[channel + 1], factor, sizes[channel + 2], factor}, {0, 2, 4, 1, 3});
+  return shuffle(call, channel, {call.type(0).sizes[channel], sizes[channel + 1], factor, sizes[channel + 2], factor},
+                 {0, 2, 4, 1, 3});
 }
 
 Tensor channel_shuffle(const Call& call) {
@@ -88,7 +91,8 @@ void add_rearrangements(Table& table) {
   table.formula("pixel_shuffle", pixel_shuffle);
   table.formula("pixel_unshuffle", pixel_unshuffle);
   table.formula("channel_shuffle", channel_shuffle);
-  table.formula("prims::reshape prims::collapse", [](const Call& call) { return reshape(call.tensor(0), call.result().sizes); });
+  table.formula("prims::reshape prims::collapse",
+                [](const Call& call) { return reshape(call.tensor(0), call.result().sizes); });
 }
 
 }  // namespace ferrite

@@ -21,7 +21,8 @@ auto quantifier(ScalarOp function) {
   return [=](const Call& call) {
     // Here alone, an empty list means no dimension.
     const auto* list = call.argument(1).get<Argument::List>();
-    return reduce(function, call.as(0, DType::boolean), list != nullptr && list->empty() ? std::vector<int>() : call.reduced(1));
+    return reduce(function, call.as(0, DType::boolean),
+                  list != nullptr && list->empty() ? std::vector<int>() : call.reduced(1));
   };
 }
 
@@ -41,7 +42,8 @@ Extreme find_extreme(const Call& call, ScalarOp function) {
   const Tensor value = reduce(function, x, along);
   const Shape sizes = permuted(x.sizes(), along);
   const Expr count = product(sizes);
-  const Tensor positions = iota(x.builder(), x.device(), x.sizes(), dot(permuted(identity_index(x.sizes()), along), contiguous_strides(sizes)));
+  const Tensor positions = iota(x.builder(), x.device(), x.sizes(),
+                                dot(permuted(identity_index(x.sizes()), along), contiguous_strides(sizes)));
   const Tensor is_equal = equal(x, value);
   const Tensor wins = is_equal | is_nan(x);
   const DType narrowest = provably_le(count, highest_integer(DType::i32)) ? DType::i32 : DType::i64;
@@ -78,9 +80,8 @@ void add_reductions(Table& table) {
     only_if(call.result().dtype != DType::boolean);
     return sum(widened(cast(where(is_nan(x), 0, x), call.result().dtype)), call.reduced(1));
   });
-  table.formula("count_nonzero count_nonzero.dim_IntList", [](const Call& call) {
-    return sum(cast(call.as(0, DType::boolean), DType::i64), call.reduced(1));
-  });
+  table.formula("count_nonzero count_nonzero.dim_IntList",
+                [](const Call& call) { return sum(cast(call.as(0, DType::boolean), DType::i64), call.reduced(1)); });
   table.formula("dot vdot", [](const Call& call) {
     const Tensor x = call.numeric(0);
     return sum(x * call.numeric(1), {0});
@@ -88,7 +89,8 @@ void add_reductions(Table& table) {
   table.formula("trace", trace);
   add_extremes(table, ScalarOp::max);
   add_extremes(table, ScalarOp::min);
-  table.formulas("aminmax", [](const Call& call) { return Results{extreme(ScalarOp::min)(call), extreme(ScalarOp::max)(call)}; });
+  table.formulas("aminmax",
+                 [](const Call& call) { return Results{extreme(ScalarOp::min)(call), extreme(ScalarOp::max)(call)}; });
   table.formula("any any.dim any.dims", quantifier(ScalarOp::max));
   table.formula("all all.dim all.dims", quantifier(ScalarOp::min));
 }

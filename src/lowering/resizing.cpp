@@ -47,7 +47,9 @@ std::vector<Stretch> stretches(const Call& call, const Shape& inputs, const Shap
 
 /// The inputs for each output, computed in `dtype` as eager does.
 Tensor input_step(const Call& call, const Stretch& stretch, DType dtype, bool aligns_corners) {
-  const auto number = [&](const Argument& value) { return constant(call.builder(), {.dtype = dtype, .device = call.device()}, value); };
+  const auto number = [&](const Argument& value) {
+    return constant(call.builder(), {.dtype = dtype, .device = call.device()}, value);
+  };
   if (stretch.scale && !aligns_corners) return number({1 / *stretch.scale});
   if (aligns_corners && stretch.outputs == 1) return number({0.0});
   const int corner = aligns_corners ? 1 : 0;
@@ -113,7 +115,8 @@ Tensor resize(const Call& call, Filter filter) {
   Tensor x = interpolates ? call.floating(0) : call.tensor(0);
   const std::vector<Stretch> all = stretches(call, x.sizes(), call.result().sizes);
   for (auto each = all.rbegin(); each != all.rend(); ++each) {
-    x = interpolates ? interpolated(call, x, *each, filter == Filter::cubic) : nearest(call, x, *each, filter == Filter::nearest_exact);
+    x = interpolates ? interpolated(call, x, *each, filter == Filter::cubic)
+                     : nearest(call, x, *each, filter == Filter::nearest_exact);
   }
   return x;
 }
@@ -124,7 +127,8 @@ Tensor nearest_backward(const Call& call) {
     only_if(stretch.power_of_two().has_value());
     return WindowAxis{stretch.dimension, stretch.outputs, stretch.inputs};
   });
-  return fold_inputs(ScalarOp::add, call.result().sizes, axes, [&](const Tap& tap) { return tap.read(gradient, {0.0}); });
+  return fold_inputs(ScalarOp::add, call.result().sizes, axes,
+                     [&](const Tap& tap) { return tap.read(gradient, {0.0}); });
 }
 
 }  // namespace

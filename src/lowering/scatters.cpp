@@ -19,7 +19,7 @@ struct Combination {
 
 Combination named(const std::string& name, bool includes_self = true) {
   static const std::map<std::string, ScalarOp> kFunctions{
-      {"sum", ScalarOp::add},  {"add", ScalarOp::add},  {"mean", ScalarOp::add}, {"prod", ScalarOp::mul},
+      {"sum", ScalarOp::add},      {"add", ScalarOp::add},  {"mean", ScalarOp::add}, {"prod", ScalarOp::mul},
       {"multiply", ScalarOp::mul}, {"amax", ScalarOp::max}, {"amin", ScalarOp::min}};
   only_if(kFunctions.contains(name));
   return {kFunctions.at(name), includes_self, name == "mean"};
@@ -29,7 +29,9 @@ Combination named(const std::string& name, bool includes_self = true) {
 void require_any_order(const Call& call, const Selection& at, ScalarOp function, bool eager_has_order = false) {
   const bool commutes = function == ScalarOp::min || function == ScalarOp::max ||
                         (function != kOverwrite && !is_float(call.result().dtype));
-  const auto is_single = [&](int d) { return at.sizes[d] == 1 || contains(at.coordinates, Expr::index(d, at.sizes[d])); };
+  const auto is_single = [&](int d) {
+    return at.sizes[d] == 1 || contains(at.coordinates, Expr::index(d, at.sizes[d]));
+  };
   only_if(call.is_on_cpu() || commutes || std::ranges::all_of(sequence(0, length(at.sizes)), is_single) ||
           !(call.options().is_deterministic || eager_has_order));
 }
@@ -49,7 +51,8 @@ Tensor scatter(const Call& call, const Selection& at, const Tensor& source, cons
   if (!how.includes_self) write(call, target, at, identity_like(how.function, values));
   write(call, target, at, values, how.function);
   if (!how.averages) return target;
-  const Tensor counts = materialize(cast(call.filled({Expr(how.includes_self ? 1 : 0)}), DType::i64), call.result().memory_strides());
+  const Tensor counts =
+      materialize(cast(call.filled({Expr(how.includes_self ? 1 : 0)}), DType::i64), call.result().memory_strides());
   write(call, counts, at, scalar_like(counts, {Expr(1)}), ScalarOp::add);
   return load(target) / cast(maximum(load(counts), 1), dtype);
 }
@@ -59,7 +62,8 @@ std::optional<Tensor> fill_masked(const Call& call, const std::vector<std::optio
   const std::optional<Tensor>& mask = indices.back();
   if (!mask || mask->dtype() != DType::boolean) return std::nullopt;
   const Tensor x = call.tensor(0);
-  only_if(std::ranges::count_if(indices, &std::optional<Tensor>::has_value) == 1 && product(call.type(2).sizes) == 1 && !call.flag(3));
+  only_if(std::ranges::count_if(indices, &std::optional<Tensor>::has_value) == 1 && product(call.type(2).sizes) == 1 &&
+          !call.flag(3));
   Shape sizes = mask->sizes();
   sizes.resize(x.rank() - length(indices) + 1, 1);
   return where(reshape(*mask, sizes), reshape(call.tensor(2), {}), x);
@@ -77,6 +81,14 @@ Tensor index_put(const Call& call) {
   // Eager sorts the indices for a sum. The unsafe form stands for gradients that it adds up atomically.
   require_any_order(call, at, function, call.flag(3) && !call.node().name.starts_with("aten::_unsafe"));
   return scatter(call, at, reshape(call.tensor(2), sizes), {function});
+}
+
+/// Where the mask is false, an index may be anything.
+Tensor add_where_masked(const Call& call) {
+  Selection at = select_by_tensors(call.type(0).sizes, call.tensors(2));
+  const Tensor mask = call.as(1, DType::boolean);
+  for (Tensor& index : at.indices) index = where(mask, index, 0);
+  return scatter(call, at, where(mask, call.tensor(3), 0), {ScalarOp::add});
 }
 
 /// Arguments 1 to 3 are (dimension, index, source), of which the source may be larger than the index, or a number.
@@ -123,14 +135,18 @@ void add_scatters(Table& table) {
     table.formula(names, std::move(build), Table::Kind::scatter);
   };
   add("index_put _unsafe_index_put _index_put_impl", index_put);
+  add("_unsafe_masked_index_put_accumulate", add_where_masked);
   add("scatter.src scatter.value", [](const Call& call) { return scatter_elements(call, {}); });
   add("scatter_add", [](const Call& call) { return scatter_elements(call, {ScalarOp::add}); });
-  add("scatter.reduce scatter.value_reduce", [](const Call& call) { return scatter_elements(call, named(call.text(4))); });
+  add("scatter.reduce scatter.value_reduce",
+      [](const Call& call) { return scatter_elements(call, named(call.text(4))); });
   add("scatter_reduce.two", [](const Call& call) { return scatter_elements(call, named(call.text(4), call.flag(5))); });
   add("index_copy", [](const Call& call) { return scatter_slices(call, call.tensor(3), {}); });
   add("index_add", index_add);
-  add("index_reduce", [](const Call& call) { return scatter_slices(call, call.tensor(3), named(call.text(4), call.flag(5))); });
-  add("index_fill.int_Scalar index_fill.int_Tensor", [](const Call& call) { return scatter(call, slices_of(call, true), call.filler(3)); });
+  add("index_reduce",
+      [](const Call& call) { return scatter_slices(call, call.tensor(3), named(call.text(4), call.flag(5))); });
+  add("index_fill.int_Scalar index_fill.int_Tensor",
+      [](const Call& call) { return scatter(call, slices_of(call, true), call.filler(3)); });
   table.formula("embedding_dense_backward", embedding_backward);
 }
 

@@ -68,13 +68,18 @@ Selection select_slices(const Shape& sizes, int dimension, const Tensor& index) 
   at.coordinates = identity_index(at.sizes);
   const auto first = at.coordinates.begin() + dimension;
   at.indices = {reindex(index, at.sizes, {first, first + index.rank()})};
-  at.coordinates.insert(at.coordinates.erase(first, first + index.rank()), Expr::index(length(at.sizes), sizes[dimension]));
+  at.coordinates.insert(at.coordinates.erase(first, first + index.rank()),
+                        Expr::index(length(at.sizes), sizes[dimension]));
   return at;
 }
 
 Selection select_elements(const Shape& sizes, int dimension, const Tensor& index) {
   only_if(index.rank() == length(sizes) && is_integer(index.dtype()));
-  Selection at{index.sizes(), identity_index(index.sizes()), {index}, {sizes[dimension]}, "index {0} is out of bounds for a dimension of size {1}"};
+  Selection at{index.sizes(),
+               identity_index(index.sizes()),
+               {index},
+               {sizes[dimension]},
+               "index {0} is out of bounds for a dimension of size {1}"};
   at.coordinates[dimension] = Expr::index(index.rank(), sizes[dimension]);
   return at;
 }

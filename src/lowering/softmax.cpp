@@ -47,7 +47,6 @@ Tensor log_softmax_backward(const Call& call) {
   return gradient - probability * sum(gradient, along);
 }
 
-
 }  // namespace
 
 void add_softmax(Table& table) {

@@ -77,7 +77,8 @@ void define_formula(const Call& call, int k, const Tensor& built) {
 
 void Table::add(std::string_view names, Entry entry) {
   entry.family = family_;
-  for (const std::string& name : full_names(names)) check(entries_.emplace(name, entry).second, "{} has two lowerings", name);
+  for (const std::string& name : full_names(names))
+    check(entries_.emplace(name, entry).second, "{} has two lowerings", name);
 }
 
 void Table::formulas(std::string_view names, std::function<Results(const Call&)> build, Kind kind) {
@@ -99,7 +100,8 @@ void Table::views(std::string_view names, const std::function<Views(const Call&)
     if (!name.starts_with("aten::") || name.starts_with("aten::_") || name.starts_with("aten::unsafe")) continue;
     formulas(name.insert(name.find('.'), "_copy"), [build](const Call& call) {
       Results copies;
-      for (const Index& each : build(call)) copies.emplace_back(reindex(call.tensor(0), call.result(length(copies)).sizes, each));
+      for (const Index& each : build(call))
+        copies.emplace_back(reindex(call.tensor(0), call.result(length(copies)).sizes, each));
       return copies;
     });
   }
@@ -118,6 +120,7 @@ const Table& lowering_table() {
   static constexpr auto kFamilies = std::to_array<std::pair<void (*)(Table&), const char*>>({
       {add_activations, "Activations"},
       {add_arithmetic, "Arithmetic"},
+      {add_blocks, "Joining, padding and rearranging"},
       {add_conversions, "Copies and conversions"},
       {add_convolution, "Products and convolutions"},
       {add_creation, "Creation"},

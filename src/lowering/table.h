@@ -68,6 +68,7 @@ bool has_distinct_elements(const Type& type);
 // One for each family of operators, in the file of its name.
 void add_activations(Table& table);
 void add_arithmetic(Table& table);
+void add_blocks(Table& table);
 void add_conversions(Table& table);
 void add_convolution(Table& table);
 void add_creation(Table& table);

@@ -56,8 +56,10 @@ Index broadcast_in_dimensions(const Call& call) {
 }  // namespace
 
 void add_views(Table& table) {
-  table.view("view _unsafe_view _reshape_alias squeeze squeeze.dim squeeze.dims unsqueeze "
-             "prims::squeeze prims::split_dim prims::collapse_view prims::view_of", reshaped);
+  table.view(
+      "view _unsafe_view _reshape_alias squeeze squeeze.dim squeeze.dims unsqueeze "
+      "prims::squeeze prims::split_dim prims::collapse_view prims::view_of",
+      reshaped);
   table.view("alias detach expand",
              [](const Call& call) { return broadcast_coordinates(call.type(0).sizes, call.result().sizes); });
   table.view("prims::broadcast_in_dim", broadcast_in_dimensions);

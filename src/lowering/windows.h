@@ -38,7 +38,8 @@ struct Tap {
 using TapFormula = std::function<Tensor(const Tap&)>;
 
 /// For each output, `formula` at the inputs in its window, combined by `function`.
-Tensor fold_inputs(ScalarOp function, const Shape& outputs, const std::vector<WindowAxis>& axes, const TapFormula& formula);
+Tensor fold_inputs(ScalarOp function, const Shape& outputs, const std::vector<WindowAxis>& axes,
+                   const TapFormula& formula);
 /// For each input, the sum of `formula` at the outputs whose windows span it.
 Tensor sum_outputs(const Shape& inputs, const std::vector<WindowAxis>& axes, const TapFormula& formula);
 

@@ -114,7 +114,8 @@ class Realizer {
   [[nodiscard]] bool races(const Formula& formula, const Node& write) const {
     if (write.op != Op::write) return true;
     const Value target = write.operands[0];
-    const bool is_plain = write.function == ScalarOp::cast && write.exprs == identity_index(graph_->types[target].sizes);
+    const bool is_plain =
+        write.function == ScalarOp::cast && write.exprs == identity_index(graph_->types[target].sizes);
     return std::ranges::any_of(formula.sources, [&](const auto& entry) {
       const auto& [source, read] = entry;
       return aliases_.family(source) == aliases_.family(target) && !(is_plain && source == target && read.is_in_step);

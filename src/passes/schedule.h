@@ -23,10 +23,11 @@ struct Stage {
   Access store;
   std::vector<Access> loads;
   std::vector<Value> integers;  // results of `draw` and `fetch`
-  bool is_stored = true;  // false if only its own group uses the result
+  bool is_stored = true;        // false if only its own group uses the result
 };
 
-/// The stages of one kernel, in graph order. They loop over rows `i0` and, where they reduce, scan or write in order, columns `i1`.
+/// The stages of one kernel, in graph order. They loop over rows `i0` and, where they reduce, scan or write in order,
+/// columns `i1`.
 struct Group {
   Device device;
   Expr rows;

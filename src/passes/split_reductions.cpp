@@ -96,7 +96,8 @@ std::optional<Tensor> Reduction::split_scan(const Tensor& x) const {
   const Tensor pieces = reshape(padded(x, 0, parts * part), {x.size(0), parts, part, x.size(2)});
   const Tensor earlier = scan(function, padded(reduce(function, pieces, {2}), -1, parts), 1);
   const Index at = identity_index(pieces.sizes());
-  const Tensor start = overlay(earlier, {at[0], at[1], 0, at[3]}, {-at[2]}, broadcast(identity_like(function, x), pieces.sizes()));
+  const Tensor start =
+      overlay(earlier, {at[0], at[1], 0, at[3]}, {-at[2]}, broadcast(identity_like(function, x), pieces.sizes()));
   const Tensor whole = scan(function, map(function, {start, pieces}), 2);
   return narrow(reshape(whole, {x.size(0), parts * part, x.size(2)}), 1, 0, x.size(1));
 }
@@ -107,7 +108,8 @@ Order inverse(const Order& order) {
   return back;
 }
 
-std::optional<Tensor> split_in_memory_order(const Reduction& reduction, const Tensor& x, const Order& order, const std::vector<int>& reduced, bool scans) {
+std::optional<Tensor> split_in_memory_order(const Reduction& reduction, const Tensor& x, const Order& order,
+                                            const std::vector<int>& reduced, bool scans) {
   Order outside;
   Order along;
   Order inside;

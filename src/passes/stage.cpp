@@ -86,7 +86,8 @@ Group group_of_write(const Graph& graph, int node, const std::vector<Order>& ord
   const Type& source = graph.types[write.operands[1]];
   const bool is_whole = source.sizes == graph.types[write.operands[0]].sizes;
   const Order& order = orders[write.operands[is_whole ? 0 : 1]];
-  const std::vector<int> in_turn = write.arguments.empty() ? std::vector<int>() : meeting_dimensions(indexing_of(graph, write));
+  const std::vector<int> in_turn =
+      write.arguments.empty() ? std::vector<int>() : meeting_dimensions(indexing_of(graph, write));
   Group group = in_turn.empty() ? pointwise_group(source, order, node)
                                 : group_with_columns(source, in_turn, sequence(0, source.rank()), order, node);
   Stage& stage = group.stages[0];
@@ -104,9 +105,10 @@ Group group_of_stage(const Graph& graph, int node, const std::vector<Order>& ord
   const Type& result = graph.types[root.result()];
   const Node& stored = *graph.producer(root.operands[0]);
   const Value computed = (stored.combines() ? stored : root).operands[0];
-  Group group = stored.combines() ? group_with_columns(graph.types[computed], reduced_dimensions(stored), orders[computed],
-                                                       order_by_strides(result.memory_strides()), node)
-                                  : pointwise_group(result, orders[root.result()], node);
+  Group group = stored.combines()
+                    ? group_with_columns(graph.types[computed], reduced_dimensions(stored), orders[computed],
+                                         order_by_strides(result.memory_strides()), node)
+                    : pointwise_group(result, orders[root.result()], node);
   Stage& stage = group.stages[0];
   LoadFinder(graph, stage).visit(computed, stage.index);
   stage.store = access_to(graph, root.result(),

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-
 #include "support/ranges.h"
 
 namespace ferrite {

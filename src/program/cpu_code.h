@@ -27,9 +27,11 @@ struct CpuCodeHeader {
 };
 
 /// The functions that code calls rather than contains. Each takes and gives whole vector registers.
-inline constexpr std::array kHelperOps{ScalarOp::exp, ScalarOp::log,   ScalarOp::tanh,  ScalarOp::erf, ScalarOp::sin,
- ScalarOp::cos, ScalarOp::expm1, ScalarOp::log1p, ScalarOp::exp2, ScalarOp::log2, ScalarOp::log10, ScalarOp::tan, ScalarOp::asin,
- ScalarOp::acos, ScalarOp::atan, ScalarOp::erfc, ScalarOp::lgamma, ScalarOp::atan2, ScalarOp::hypot, ScalarOp::pow, ScalarOp::fmod};
+inline constexpr std::array kHelperOps{
+    ScalarOp::exp,   ScalarOp::log,   ScalarOp::tanh, ScalarOp::erf,  ScalarOp::sin,    ScalarOp::cos,
+    ScalarOp::expm1, ScalarOp::log1p, ScalarOp::exp2, ScalarOp::log2, ScalarOp::log10,  ScalarOp::tan,
+    ScalarOp::asin,  ScalarOp::acos,  ScalarOp::atan, ScalarOp::erfc, ScalarOp::lgamma, ScalarOp::atan2,
+    ScalarOp::hypot, ScalarOp::pow,   ScalarOp::fmod};
 
 /// For each of `kHelperOps`, its f32 and then its f64 form.
 using CpuHelpers = std::array<void (*)(), 2 * kHelperOps.size()>;

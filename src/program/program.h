@@ -147,8 +147,8 @@ struct Jump {
 
 using Instruction = std::variant<instruction::Compute, instruction::Read, instruction::Expose, instruction::Allocate,
                                  instruction::AllocateArena, instruction::Release, instruction::View, instruction::Copy,
-                                 instruction::Draw, instruction::Launch, instruction::Batch, instruction::Matmul, instruction::ExternCall,
-                                 instruction::Jump>;
+                                 instruction::Draw, instruction::Launch, instruction::Batch, instruction::Matmul,
+                                 instruction::ExternCall, instruction::Jump>;
 
 /// Returns its arguments: how a number or `None` gets into a slot.
 inline constexpr std::string_view kIdentityCallee = "ferrite::identity";

@@ -59,7 +59,8 @@ struct Printer {
     return format("launch {} ({})  # {}", join(it.variants, " or ", name), join(it.arguments), as_comment(it.origin));
   }
   std::string operator()(const instruction::Batch& it) const {
-    return "batch" + join(it.launches, "", [&](const instruction::Launch& launch) { return "\n        " + (*this)(launch); });
+    return "batch" +
+           join(it.launches, "", [&](const instruction::Launch& launch) { return "\n        " + (*this)(launch); });
   }
   std::string operator()(const instruction::Matmul& it) const {
     const auto matrix = [](const instruction::Matmul::Matrix& m) { return format("{} as {}", m.address, m.spec); };

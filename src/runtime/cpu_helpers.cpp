@@ -14,9 +14,10 @@
   visit(hypot, u05, __VA_ARGS__) visit(pow, u10, __VA_ARGS__) visit(fmod, , __VA_ARGS__)
 // clang-format on
 #define FERRITE_DECLARE(name, error, f32, f64, set) \
-  void Sleef_##name##f32##_##error##set();             \
+  void Sleef_##name##f32##_##error##set();          \
   void Sleef_##name##f64##_##error##set();
-#define FERRITE_ADDRESSES(name, error, f32, f64, set) &Sleef_##name##f32##_##error##set, &Sleef_##name##f64##_##error##set,
+#define FERRITE_ADDRESSES(name, error, f32, f64, set) \
+  &Sleef_##name##f32##_##error##set, &Sleef_##name##f64##_##error##set,
 
 extern "C" {
 #ifdef __x86_64__

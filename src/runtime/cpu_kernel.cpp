@@ -47,7 +47,8 @@ class CpuKernel final : public LoadedKernel {
   };
 
   void run_all(std::span<const LaunchRequest> requests, std::span<const int64_t> ends) const {
-    Work work{.entry = reinterpret_cast<CpuEntry>(pages_.get()), .helpers = helpers_, .requests = requests, .ends = ends};
+    Work work{
+        .entry = reinterpret_cast<CpuEntry>(pages_.get()), .helpers = helpers_, .requests = requests, .ends = ends};
     const int64_t group = std::ranges::min(requests, {}, &LaunchRequest::group).group;
     if (ends.back() <= group) {
       run(0, ends.back(), &work);
@@ -80,13 +81,17 @@ class CpuKernel final : public LoadedKernel {
 
   static void run(int64_t begin, int64_t end, void* context) {
     Work& work = *static_cast<Work*>(context);
-    for (size_t k = std::ranges::upper_bound(work.ends, begin) - work.ends.begin(); begin < end; begin = work.ends[k++]) {
+    for (size_t k = std::ranges::upper_bound(work.ends, begin) - work.ends.begin(); begin < end;
+         begin = work.ends[k++]) {
       const int64_t first = work.ends[k] - work.requests[k].tasks;
       IndexFault fault{};
-      if (work.entry(work.requests[k].arguments.data(), work.helpers, begin - first, std::min(end, work.ends[k]) - first, &fault) == 0) continue;
+      if (work.entry(work.requests[k].arguments.data(), work.helpers, begin - first,
+                     std::min(end, work.ends[k]) - first, &fault) == 0)
+        continue;
       // The earliest range is reported, whichever thread comes first.
       const std::scoped_lock lock(work.mutex);
-      if (begin < work.failed_range) std::tie(work.failed_range, work.failed_request, work.fault) = std::tie(begin, k, fault);
+      if (begin < work.failed_range)
+        std::tie(work.failed_range, work.failed_request, work.fault) = std::tie(begin, k, fault);
       return;
     }
   }

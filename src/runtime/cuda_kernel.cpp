@@ -76,7 +76,8 @@ class CudaKernel final : public LoadedKernel {
     for (auto next = requests.begin(); next != requests.end();) {
       LaunchTable table;
       table.add(next->arguments, next->tasks);
-      while (++next != requests.end() && table.has_room_for(next->arguments, next->tasks)) table.add(next->arguments, next->tasks);
+      while (++next != requests.end() && table.has_room_for(next->arguments, next->tasks))
+        table.add(next->arguments, next->tasks);
       void* parameter = table.words().data();
       start(table.blocks(), requests.front(), &parameter);
     }
@@ -86,7 +87,8 @@ class CudaKernel final : public LoadedKernel {
   void start(int64_t blocks, const LaunchRequest& like, void** parameters) const {
     check(blocks <= std::numeric_limits<int32_t>::max(), "a grid cannot have {} blocks", blocks);
     const CudaDriver::ContextScope scope(*driver_, context_);
-    driver_->expect_success(launch_(function_, static_cast<unsigned>(blocks), 1, 1, static_cast<unsigned>(like.group), 1, 1, 0, like.stream, parameters, nullptr),
+    driver_->expect_success(launch_(function_, static_cast<unsigned>(blocks), 1, 1, static_cast<unsigned>(like.group),
+                                    1, 1, 0, like.stream, parameters, nullptr),
                             "cuLaunchKernel");
   }
 

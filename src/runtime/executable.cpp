@@ -78,7 +78,8 @@ class Run {
     const instruction::Launch::Variant& variant = choose_variant(launch, arguments);
     const Device device = executable_->program().kernels[variant.kernel].device;
     void* const stream = device.kind == DeviceKind::cpu ? nullptr : host_->stream(device);
-    return {variant.kernel, {arguments, registers_(variant.tasks), registers_(variant.group), host_->parallel_for(), stream}};
+    return {variant.kernel,
+            {arguments, registers_(variant.tasks), registers_(variant.group), host_->parallel_for(), stream}};
   }
 
   template <class Work>
@@ -104,7 +105,8 @@ class Run {
 
   void set_address(Register at, void* address) { registers_[at] = std::bit_cast<int64_t>(address); }
 
-  [[nodiscard]] const instruction::Launch::Variant& choose_variant(const instruction::Launch& launch, std::span<const int64_t> arguments) const {
+  [[nodiscard]] const instruction::Launch::Variant& choose_variant(const instruction::Launch& launch,
+                                                                   std::span<const int64_t> arguments) const {
     int64_t address_bits = 0;
     for (int k = 0; k < launch.buffer_count; ++k) address_bits |= arguments[k];
     const auto serves = [&](const instruction::Launch::Variant& variant) {

@@ -6,7 +6,24 @@
 namespace ferrite {
 
 /// `other` is any element type that only extern calls understand, such as complex numbers.
-enum class DType : uint8_t { boolean, u8, u16, u32, u64, i8, i16, i32, i64, f16, bf16, f32, f64, f8e4m3, f8e5m2, other };
+enum class DType : uint8_t {
+  boolean,
+  u8,
+  u16,
+  u32,
+  u64,
+  i8,
+  i16,
+  i32,
+  i64,
+  f16,
+  bf16,
+  f32,
+  f64,
+  f8e4m3,
+  f8e5m2,
+  other
+};
 
 std::string to_string(DType dtype);
 DType dtype_named(std::string_view name);

@@ -78,7 +78,7 @@ def assert_as_accurate(got, eager, exact):
 def assert_matches_eager(function, *inputs, optimized=None):
     """Returns what compiling added to the counters."""
     with counting() as added:
-        got = observe(optimized or compiled(function), inputs)
+        got = observe(compiled(function) if optimized is None else optimized, inputs)
     eager, exact = observe(function, inputs), observe(function, inputs, in_float64=True)
     assert [*map(significant_strides, got[0])] == [*map(significant_strides, eager[0])]
     for each in zip(*map(pytree.tree_leaves, (got, eager, exact)), strict=True):

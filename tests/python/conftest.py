@@ -10,6 +10,7 @@ _NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a G
 
 def pytest_addoption(parser):
     parser.addoption("--thorough", action="store_true", help="every operator sample, and 10,000 random programs")
+    parser.addoption("--samples", type=int, help="about this many samples of each operator and dtype")
 
 
 @pytest.fixture(scope="session", params=["cpu", pytest.param("cuda", marks=_NEEDS_GPU)])

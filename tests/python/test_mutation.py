@@ -16,7 +16,9 @@ def kernel_sizes(tmp_path, monkeypatch):
 
     def read():
         text = "".join(file.read_text() for file in tmp_path.glob("*/*_fuse.txt"))
-        return [int(rows) * int(columns or 1) for rows, columns in re.findall(r"kernel \[(\d+)\](?: x \[(\d+)\])?", text)]
+        return [
+            int(rows) * int(columns or 1) for rows, columns in re.findall(r"kernel \[(\d+)\](?: x \[(\d+)\])?", text)
+        ]
 
     return read
 
@@ -66,12 +68,14 @@ def test_a_cache_update_touches_only_what_it_changes(update, device, kernel_size
 def test_a_cache_is_updated_in_place_at_a_position_that_changes(device):
     def step(cache, new, position):
         cache[:, position : position + 2] = new
-        cache[:, position - 9] = 0
+        cache[:, position - 9 : position - 8] = 0
 
     optimized = compiled(step, dynamic=True)
     with counting() as added:
         for position in (3, 4, 7):
-            assert_matches_eager(step, torch.randn(4, 20, device=device), torch.randn(4, 2, device=device), position, optimized=optimized)
+            assert_matches_eager(
+                step, torch.randn(4, 20, device=device), torch.randn(4, 2, device=device), position, optimized=optimized
+            )
     assert (added.graphs, added.externs) == (1, set())
 
 

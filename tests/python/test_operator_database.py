@@ -104,8 +104,8 @@ def test_operator_matches_eager(op, dtype, device, request):
         for k, each in enumerate(op.sample_inputs(device, dtype, requires_grad=has_gradient))
     ]
     samples = [each for each in samples if all(x.layout == torch.strided for x in each.tensors)]
-    most = int(__import__("os").environ.get("MOST", 10**9 if request.config.getoption("thorough") else 3))
-    samples = samples[:: max(1, len(samples) // most)]
+    if most := request.config.getoption("samples") or (None if request.config.getoption("thorough") else 3):
+        samples = samples[:: max(1, len(samples) // most)]
     samples = [each for each in samples if runs(op, [each])]
     groups = [samples[k : k + SAMPLES_IN_A_GRAPH] for k in range(0, len(samples), SAMPLES_IN_A_GRAPH)]
     compared = sum(count_agreeing(op, group, dynamic=False) for group in groups)

@@ -11,7 +11,16 @@ import torch.nn.functional as F
 from comparison import aliases, compiled, observe, significant_strides
 
 PROGRAMS_IN_A_TEST = 20
-DTYPES = [torch.float32, torch.float32, torch.int64, torch.bfloat16, torch.float16, torch.float64, torch.int8, torch.int32]
+DTYPES = [
+    torch.float32,
+    torch.float32,
+    torch.int64,
+    torch.bfloat16,
+    torch.float16,
+    torch.float64,
+    torch.int8,
+    torch.int32,
+]
 SIZES = [1, 2, 3, 5, 6, 16, 17, 35]
 MOST_ELEMENTS = 50_000
 

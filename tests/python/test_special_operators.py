@@ -10,7 +10,26 @@ from torch.testing._internal.common_methods_invocations import binary_ufuncs, un
 from comparison import assert_matches_eager, compiled, counting
 from ferrite._native import bridge
 
-SPECIAL = [0, -0.0, 1, -1, 0.5, -0.5, 2, -3, 1e-30, -1e-8, 20.5, -88.75, 89.25, 1e9, -1e30, math.inf, -math.inf, math.nan]
+SPECIAL = [
+    0,
+    -0.0,
+    1,
+    -1,
+    0.5,
+    -0.5,
+    2,
+    -3,
+    1e-30,
+    -1e-8,
+    20.5,
+    -88.75,
+    89.25,
+    1e9,
+    -1e30,
+    math.inf,
+    -math.inf,
+    math.nan,
+]
 LOWERED = {name.partition("::")[2].partition(".")[0] for name in bridge.lowered_operators()}
 ELEMENTWISE = {
     op.full_name: op
@@ -109,7 +128,9 @@ def test_resizing_picks_eagers_pixels(mode, scale, dynamic, device):
     assert added.graphs == 2
 
 
-@pytest.mark.parametrize(("sizes", "dim"), [((1_000_003,), 0), ((2, 600_000), 1), ((300_007, 6), 0), ((2, 5000, 96), 1)])
+@pytest.mark.parametrize(
+    ("sizes", "dim"), [((1_000_003,), 0), ((2, 600_000), 1), ((300_007, 6), 0), ((2, 5000, 96), 1)]
+)
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_long_scans_stay_exact(sizes, dim, dynamic, device):
     def function(x):

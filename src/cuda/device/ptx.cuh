@@ -101,4 +101,6 @@ DEVICE u32 exchange(u32 word, int distance) {
 }
 
 /// A device-side assert, as eager raises.
-DEVICE void index_error() { __assertfail("an index or value is out of range", "a Ferrite kernel", 0, "bind", sizeof(char)); }
+DEVICE void index_error() {
+  __assertfail("an index or value is out of range", "a Ferrite kernel", 0, "bind", sizeof(char));
+}

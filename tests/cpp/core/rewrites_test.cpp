@@ -23,12 +23,14 @@ void expect_rewrite(Pass pass, std::string_view before, std::string_view after) 
 void expect_unchanged(Pass pass, std::string_view text) { expect_rewrite(pass, text, text); }
 
 Costs small_processor(Device /*device*/) {
-  return {.broadcast_budget = 3, .gather_cost = 2,
+  return {.broadcast_budget = 3,
+          .gather_cost = 2,
           .enough_rows = 8,
           .shortest_row_part = 1024,
           .enough_columns = 64,
           .shortest_column_part = 128,
-          .narrowest_columns = 16, .fewest_scan_parts = 4};
+          .narrowest_columns = 16,
+          .fewest_scan_parts = 4};
 }
 
 Graph simplified(const Graph& graph) { return eliminate_dead_code(simplify(graph)); }

@@ -18,7 +18,9 @@ const reference::Case kUpdate{.name = "update", .text = R"(
     store b0[i0], %3
   })"};
 
-KernelVariant batched_update() { return h100_backend()->schedule(parse_kernel(kUpdate.text), Launches::batched).front(); }
+KernelVariant batched_update() {
+  return h100_backend()->schedule(parse_kernel(kUpdate.text), Launches::batched).front();
+}
 
 TEST(Batch, EachBlockServesItsOwnLaunch) {
   const KernelVariant variant = batched_update();
@@ -30,7 +32,8 @@ TEST(Batch, EachBlockServesItsOwnLaunch) {
   }
   const std::unique_ptr<Machine> simulator = make_simulator();
   simulator->build({variant.recipe});
-  simulator->run({variant.recipe, table.blocks(), variant.group.constant(), {table.words().begin(), table.words().end()}});
+  simulator->run(
+      {variant.recipe, table.blocks(), variant.group.constant(), {table.words().begin(), table.words().end()}});
   for (const reference::Trial& trial : trials) EXPECT_EQ(trial.mismatch(), "");
 }
 

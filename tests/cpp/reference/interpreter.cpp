@@ -82,7 +82,9 @@ class Interpreter {
         const Value stored = value(statement.operands[0]);
         if (!writes) continue;
         Value& place = element(statement);
-        place = statement.accumulates() ? apply(statement.op, std::array{place, stored}, statement.dtype, statement.dtype) : stored;
+        place = statement.accumulates()
+                    ? apply(statement.op, std::array{place, stored}, statement.dtype, statement.dtype)
+                    : stored;
       }
     }
   }
@@ -139,7 +141,8 @@ class Interpreter {
       case Kind::scan:
         return scanned_.at(&statement)[point_.back() + 1];
       case Kind::random: {
-        const uint32_t word = philox_word(value(statement.operands[0]).integer, value(statement.operands[1]).integer, number(statement.exprs[0]));
+        const uint32_t word = philox_word(value(statement.operands[0]).integer, value(statement.operands[1]).integer,
+                                          number(statement.exprs[0]));
         if (statement.dtype == DType::u32) return {.integer = word};
         return {.real = std::ldexp(word >> (32 - philox::kValueBits), -philox::kValueBits)};
       }

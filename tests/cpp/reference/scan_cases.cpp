@@ -12,17 +12,20 @@ Case plain_scan(const char* name, const char* op, const char* dtype, const char*
               %0: {1} = load b0[{2}]
               %1: {1} = scan {0} %0
               store b1[{2}], %1
-            }})", op, dtype, offset),
+            }})",
+                         op, dtype, offset),
           .sizes = {{0, 5}, {5, 0}, {1, 1}, {7, 3}, {3, 50}, {36, 64}, {5, 500}, {2, 9001}, {300, 37}}};
 }
 
 Case fixed_rows(int rows, int columns) {
-  return {.name = format("running_sum_{}x{}", rows, columns), .text = format(R"(
+  return {.name = format("running_sum_{}x{}", rows, columns),
+          .text = format(R"(
             kernel buffers [f32, out f32] sizes 0 arguments [] outer [{0}] inner [{1}] {{
               %0: f32 = load b0[{1}*i0 + i1]
               %1: f32 = scan add %0
               store b1[{1}*i0 + i1], %1
-            }})", rows, columns)};
+            }})",
+                         rows, columns)};
 }
 
 }  // namespace
@@ -39,7 +42,8 @@ std::vector<Case> scan_cases() {
       fixed_rows(3, 1001),
       fixed_rows(3, 4096),
       fixed_rows(1, 40004),
-      {.name = "scans_between_reductions", .text = R"(
+      {.name = "scans_between_reductions",
+       .text = R"(
         kernel buffers [i32, out i32, out i64, out i32] sizes 1 arguments [] outer [3] inner [s0] {
           %0: i32 = load b0[s0*i0 + i1]
           %1: i32 = scan max %0

@@ -5,7 +5,8 @@ namespace ferrite::reference {
 namespace {
 
 /// Sends the elements [19, s0] at `source` to `target`, by indices below 7 at `index`. `axes` lists the two axes.
-Case scatter(const char* name, const char* op, const char* dtype, const char* axes, const char* source, const char* index, const char* target) {
+Case scatter(const char* name, const char* op, const char* dtype, const char* axes, const char* source,
+             const char* index, const char* target) {
   return {.name = format("scatter_{}_{}_{}", op, dtype, name),
           .text = format(R"(
             kernel buffers [{1}, i64, out {1}] sizes 1 arguments [] {2} {{
@@ -13,7 +14,8 @@ Case scatter(const char* name, const char* op, const char* dtype, const char* ax
               %1: i64 = load b1[{4}]
               %2: i64 = bind %1 as i2 < 7
               store {0} b2[{5}], %0
-            }})", op, dtype, axes, source, index, target),
+            }})",
+                         op, dtype, axes, source, index, target),
           .sizes = {{1}, {5}, {64}, {203}},
           .index_limit = 7};
 }

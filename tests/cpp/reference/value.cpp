@@ -116,29 +116,14 @@ int64_t integer_result(ScalarOp op, uint64_t a, uint64_t b, DType dtype) {
 /// Doubles have enough digits that rounding their sum, product, quotient or root again to f32 is exact.
 double real_result(ScalarOp op, double a, double b, double c, DType dtype) {
   static const std::map<ScalarOp, double (*)(double)> kFunctions{
-      {ScalarOp::abs, std::fabs},
-      {ScalarOp::floor, std::floor},
-      {ScalarOp::ceil, std::ceil},
-      {ScalarOp::trunc, std::trunc},
-      {ScalarOp::round, std::nearbyint},
-      {ScalarOp::sqrt, std::sqrt},
-      {ScalarOp::exp, std::exp},
-      {ScalarOp::log, std::log},
-      {ScalarOp::tanh, std::tanh},
-      {ScalarOp::erf, std::erf},
-      {ScalarOp::sin, std::sin},
-      {ScalarOp::cos, std::cos},
-      {ScalarOp::expm1, std::expm1},
-      {ScalarOp::log1p, std::log1p},
-      {ScalarOp::exp2, std::exp2},
-      {ScalarOp::log2, std::log2},
-      {ScalarOp::log10, std::log10},
-      {ScalarOp::tan, std::tan},
-      {ScalarOp::asin, std::asin},
-      {ScalarOp::acos, std::acos},
-      {ScalarOp::atan, std::atan},
-      {ScalarOp::erfc, std::erfc},
-      {ScalarOp::lgamma, std::lgamma},
+      {ScalarOp::abs, std::fabs},    {ScalarOp::floor, std::floor},     {ScalarOp::ceil, std::ceil},
+      {ScalarOp::trunc, std::trunc}, {ScalarOp::round, std::nearbyint}, {ScalarOp::sqrt, std::sqrt},
+      {ScalarOp::exp, std::exp},     {ScalarOp::log, std::log},         {ScalarOp::tanh, std::tanh},
+      {ScalarOp::erf, std::erf},     {ScalarOp::sin, std::sin},         {ScalarOp::cos, std::cos},
+      {ScalarOp::expm1, std::expm1}, {ScalarOp::log1p, std::log1p},     {ScalarOp::exp2, std::exp2},
+      {ScalarOp::log2, std::log2},   {ScalarOp::log10, std::log10},     {ScalarOp::tan, std::tan},
+      {ScalarOp::asin, std::asin},   {ScalarOp::acos, std::acos},       {ScalarOp::atan, std::atan},
+      {ScalarOp::erfc, std::erfc},   {ScalarOp::lgamma, std::lgamma},
   };
   if (const auto found = kFunctions.find(op); found != kFunctions.end()) return found->second(a);
   switch (op) {
@@ -203,7 +188,8 @@ Value apply_exactly(ScalarOp op, const std::array<Value, 3>& in, DType from, DTy
     result.slack = (op == ScalarOp::recip ? 1 : kApproximationUlps) * unit_in_last_place(result.real, to);
   }
   // SLEEF states these limits, and eager has them too.
-  const bool has_huge_quotient = op == ScalarOp::fmod && std::abs(in[0].real / in[1].real) > (to == DType::f32 ? 1e38 : 1e300);
+  const bool has_huge_quotient =
+      op == ScalarOp::fmod && std::abs(in[0].real / in[1].real) > (to == DType::f32 ? 1e38 : 1e300);
   if (has_huge_quotient || (op == ScalarOp::lgamma && in[0].real > 4e36)) result.slack = kInfinity;
   if (op == ScalarOp::lgamma && !is_special) result.slack += kApproximationUlps * unit_in_last_place(1, to);
   // Eager does not say which of two zeros is the greater.
@@ -305,7 +291,8 @@ Value apply(ScalarOp op, std::span<const Value> operands, DType from, DType to) 
 std::vector<Value> scan(ScalarOp op, std::span<const Value> elements, DType dtype) {
   std::vector<Value> results{make_literal(identity_of(op, dtype), dtype)};
   if (!is_float(dtype) || op == ScalarOp::min || op == ScalarOp::max) {
-    for (const Value& element : elements) results.push_back(apply(op, std::array{results.back(), element}, dtype, dtype));
+    for (const Value& element : elements)
+      results.push_back(apply(op, std::array{results.back(), element}, dtype, dtype));
     return results;
   }
   const double epsilon = unit_in_last_place(1, dtype);

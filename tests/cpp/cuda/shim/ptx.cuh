@@ -35,7 +35,9 @@ DEVICE f32 rsqrtf(f32 x) { return rsqrt(x); }
 
 // Threads switch only where they wait for each other.
 template <class T>
-DEVICE void atomicAdd(T* to, T x) { *to += x; }
+DEVICE void atomicAdd(T* to, T x) {
+  *to += x;
+}
 template <class T>
 DEVICE T atomicCAS(T* to, T expected, T x) {
   const T seen = *to;
