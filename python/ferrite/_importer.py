@@ -1,17 +1,19 @@
 """Describes an FX graph of ATen calls to the core, node by node."""
 
+import functools
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch._higher_order_ops.auto_functionalize import auto_functionalized_v2, auto_functionalized_v2_dense
+from torch._higher_order_ops.auto_functionalize import auto_functionalized_v2
 from torch._ops import OpOverload
 from torch._prims_common import clone_preserve_strides
 from torch.fx import GraphModule, Node
 from torch.fx.node import map_arg
 from torch.utils import _pytree as pytree
 
+from ferrite._mutating_operators import call_in_place
 from ferrite._native import bridge
 from ferrite._operators import Operator, Parameter, describe, user_location
 from ferrite._symbols import Symbols, is_symbolic_integer
@@ -36,7 +38,7 @@ class Importer:
         self._module = module
         self._values: dict[Node, Any] = {}  # an Operand, or a sequence of them for several results
         self._objects: set[Node] = set()  # whose value is a Python object
-        self._reaches_storage = any("as_strided" in str(node.target) for node in module.graph.nodes)
+        self._whole_storages = _copies_that_as_strided_sees(module)
 
     def run(self, unused_inputs: int = 0) -> None:
         """`unused_inputs` more inputs come before the constants."""
@@ -95,9 +97,7 @@ class Importer:
         types = [self.symbols.type_of(result) for result in results]
         effect = op.effect
         # Lowering would lose the pinning, and the elements around a patch's result, which `as_strided` can reach.
-        needs_pytorchs_memory = node.kwargs.get("pin_memory") or (
-            self._reaches_storage and node.target in _COPY_WHOLE_STORAGE
-        )
+        needs_pytorchs_memory = node.kwargs.get("pin_memory") or node in self._whole_storages
         if effect != bridge.Effect.MUTATING and (self.symbols.count > known or needs_pytorchs_memory):
             effect = bridge.Effect.ORDERED
         operands: list[Any] = self.graph.add_call(
@@ -185,10 +185,11 @@ class Importer:
             self._call_python(node, copy, lambda x: [clone_preserve_strides(x)], [base], [value])[0]
             for base, value in zip(kwargs["_all_bases"], values[-count:], strict=True)
         ]
+        offsets = [n if isinstance(n := base.storage_offset(), int) else None for base in values[-count:]]
         results = self._call_python(
             node,
             Operator(str(target), bridge.Effect.MUTATING, may_alias=False),
-            lambda given: auto_functionalized_v2_dense(target, (), **given),
+            functools.partial(call_in_place, target, offsets),
             [{**kwargs, "_all_bases": bases}],
             list(values[:-count]),
         )
@@ -218,6 +219,17 @@ class Importer:
         types = [bridge.Type.opaque()] * len(others)
         made = iter(self.graph.add_call("ferrite::identity", others, types, bridge.Effect.NONE, False, "", []))
         return [value if isinstance(value, bridge.Operand) else next(made) for value in held]
+
+
+def _copies_that_as_strided_sees(module: GraphModule) -> set[Node]:
+    seen = set()
+    for node in reversed(module.graph.nodes):
+        passes_on = node.target in _COPY_WHOLE_STORAGE or getattr(
+            node.target, "is_view", node.target is operator.getitem
+        )
+        if "as_strided" in str(node.target) or (passes_on and node in seen):
+            seen.update(node.all_input_nodes[:1])
+    return {node for node in seen if node.target in _COPY_WHOLE_STORAGE}
 
 
 def _location(node: Node) -> str:

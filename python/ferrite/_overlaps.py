@@ -6,7 +6,7 @@ AOTAutograd orders reads and writes for the overlaps that it sees while tracing,
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import torch
+from torch._guards import TracingContext
 from torch.fx import GraphModule
 
 from ferrite._native import bridge
@@ -16,8 +16,7 @@ def guard_against_new_overlaps(
     compiled: Callable[..., Any], graph: GraphModule, example_inputs: Sequence[Any]
 ) -> Callable[..., Any]:
     """Runs Dynamo's graph in eager for a call whose written inputs overlap otherwise than the traced ones."""
-    traced = [node.meta.get("example_value") for node in graph.graph.find_nodes(op="placeholder")]
-    written = [isinstance(value, torch.Tensor) and (value.is_inference() or value._version > 0) for value in traced]
+    written = _written_inputs(len(example_inputs))
     if not any(written):
         return compiled
     expected = bridge.find_overlaps(example_inputs, written)
@@ -26,3 +25,10 @@ def guard_against_new_overlaps(
         return (compiled if bridge.find_overlaps(inputs, written) == expected else graph)(*inputs)
 
     return run
+
+
+def _written_inputs(count: int) -> list[bool]:
+    metadata = TracingContext.get().fw_metadata
+    written = [info.mutates_data for info in metadata.input_info] if metadata else [True]
+    # AOTAutograd's inputs are others where it has merged overlapping ones, or unpacked subclasses.
+    return written if len(written) == count else [any(written)] * count

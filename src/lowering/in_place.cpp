@@ -56,17 +56,14 @@ bool ignores_first_operand(const Node& node) {
 class Finder {
  public:
   explicit Finder(const Graph& aten)
-      : graph_(&aten), aliases_(aten), memories_(aten.types.size()), continued_by_(sequence(0, length(aten.types))) {
+      : graph_(&aten),
+        aliases_(aten),
+        memories_(aten.types.size()),
+        continued_by_(sequence(0, length(aten.types))),
+        lies_in_view_(aten.types.size()) {
     for (Value input : aten.inputs) memory_of(input).input = input;
     for (Value output : aten.outputs) memory_of(output).is_returned = true;
-    for (int at = 0; at < length(aten.nodes); ++at) {
-      const Node& node = aten.nodes[at];
-      if (is_view(node)) continue;
-      for (int k = ignores_first_operand(node) ? 1 : 0; k < length(node.operands); ++k)
-        memory_of(node.operands[k]).uses.emplace_back(at, k);
-      if (!node.may_alias || is_write_back(node)) continue;
-      for (Value result : node.results) memory_of(result).has_unknown_owner = true;
-    }
+    for (int at = 0; at < length(aten.nodes); ++at) note(aten.nodes[at], at);
   }
 
   std::vector<bool> run() {
@@ -74,7 +71,8 @@ class Finder {
     for (int at = 0; at < length(graph_->nodes); ++at) {
       const Node& node = graph_->nodes[at];
       const Table::Entry* entry = lowering_table().find(node.name);
-      if (entry == nullptr || entry->kind < Table::Kind::patch || node.results.empty() || !may_overwrite(node, at))
+      if (entry == nullptr || entry->kind < Table::Kind::patch || node.results.empty() ||
+          !may_overwrite(node, at, entry->kind))
         continue;
       continue_memory(node, at);
       updates.emplace_back(node.result(), entry->kind);
@@ -82,7 +80,8 @@ class Finder {
     std::vector<bool> in_place(graph_->types.size());
     for (const auto& [result, kind] : updates) {
       const Memory& memory = memory_of(result);
-      in_place[result] = kind != Table::Kind::patch || memory.input || memory.updates > kMostFusedPatches;
+      in_place[result] =
+          memory.input ? ends_in_its_input(memory) : kind != Table::Kind::patch || memory.updates > kMostFusedPatches;
     }
     return in_place;
   }
@@ -95,8 +94,25 @@ class Finder {
     std::optional<Value> input;
     bool is_returned = false;
     bool has_unknown_owner = false;
+    bool may_be_kept = false;   // by a custom operator
+    bool is_restrided = false;  // by a view that may overlap itself, or reach past the tensor
     int updates = 0;
   };
+
+  void note(const Node& node, int at) {
+    if (is_view(node)) {
+      memory_of(node.operands[0]).is_restrided |=
+          node.name.ends_with("as_strided.default") || node.name == "aten::unfold.default";
+      return;
+    }
+    const bool is_custom = node.effect >= Effect::ordered && !node.name.starts_with("aten::");
+    for (int k = ignores_first_operand(node) ? 1 : 0; k < length(node.operands); ++k) {
+      Memory& memory = memory_of(node.operands[k]);
+      memory.uses.emplace_back(at, k);
+      memory.may_be_kept |= is_custom;
+    }
+    for (Value result : node.results) memory_of(result).has_unknown_owner |= node.may_alias && !is_write_back(node);
+  }
 
   Value current_family(Value value) {
     Value family = aliases_.family(value);
@@ -118,14 +134,30 @@ class Finder {
     return false;
   }
 
-  bool may_overwrite(const Node& update, int at) {
+  [[nodiscard]] bool lies_in_view(Value value) const {
+    const Node* producer = graph_->producer(value);
+    return lies_in_view_[value] || (producer != nullptr && is_view(*producer));
+  }
+
+  /// Whether the updates give what is written back. A temporary would show in the input if the call then failed.
+  bool ends_in_its_input(const Memory& memory) {
+    return std::ranges::any_of(memory.uses, [&](const Use& use) {
+      const Node& user = graph_->nodes[use.first];
+      return use.second == 1 && is_write_back(user) && user.operands[0] == memory.input;
+    });
+  }
+
+  bool may_overwrite(const Node& update, int at, Table::Kind kind) {
     const Value changed = changed_operand(update);
     const Type& type = graph_->types[changed];
     const Memory& old = memory_of(changed);
     const Memory& result = memory_of(update.result());
     if (!type.is_tensor() || !has_distinct_elements(type) || old.has_unknown_owner) return false;
-    // The caller would see either the old value changed, or the new one in its own input.
-    if (old.input ? result.is_returned || result.has_unknown_owner : old.is_returned) return false;
+    // Someone would see the old value changed, or the new one in an input. A copy stands for a write that eager makes.
+    const bool is_kept = old.may_be_kept && kind != Table::Kind::copy;
+    if (old.input ? result.is_returned || result.has_unknown_owner : old.is_returned || is_kept) return false;
+    // A view is no fresh tensor: it has an offset, and may overlap itself.
+    if (lies_in_view(changed) && (old.is_restrided || result.is_restrided || result.is_returned)) return false;
     for (const auto& [position, operand] : uses_after(old, at)) {
       const Node& user = graph_->nodes[position];
       if (operand == 0 && is_write_back(user) && user.operands[0] == old.input) {
@@ -145,6 +177,8 @@ class Finder {
     result.uses = std::move(uses);
     result.input = old.input;
     result.updates = old.updates + 1;
+    result.may_be_kept |= old.may_be_kept;
+    lies_in_view_[update.result()] = lies_in_view(changed_operand(update));
     continued_by_[current_family(changed_operand(update))] = current_family(update.result());
   }
 
@@ -152,6 +186,7 @@ class Finder {
   Aliases aliases_;
   std::vector<Memory> memories_;  // by family
   std::vector<Value> continued_by_;
+  std::vector<bool> lies_in_view_;  // by value
 };
 
 }  // namespace

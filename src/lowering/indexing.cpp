@@ -5,13 +5,11 @@
 namespace ferrite {
 namespace {
 
-Tensor index_by_tensors(const Call& call) {
-  return gather(call.tensor(0), select_by_tensors(call.type(0).sizes, call.tensors(1)));
-}
+Tensor index_by_tensors(const Call& call) { return gather(call.tensor(0), select_by_tensors(call, call.tensors(1))); }
 
 /// Where the mask is false, an index may be anything.
 Tensor index_where_masked(const Call& call) {
-  Selection at = select_by_tensors(call.type(0).sizes, call.tensors(2));
+  Selection at = select_by_tensors(call, call.tensors(2));
   const Tensor mask = call.as(1, DType::boolean);
   for (Tensor& index : at.indices) index = where(mask, index, 0);
   return where(mask, gather(call.tensor(0), at), call.filler(3));
@@ -21,13 +19,16 @@ Tensor index_where_masked(const Call& call) {
 Tensor masked_scatter(const Call& call) {
   const Shape& sizes = call.result().sizes;
   only_if(call.type(1).dtype == DType::boolean && call.type(2).dtype == call.result().dtype);
-  const Tensor mask = broadcast(call.tensor(1), sizes);
+  const Tensor mask = fitted(call, call.tensor(1), sizes, true);
   const Tensor taken = reshape(scan(ScalarOp::add, cast(reshape(mask, {product(sizes)}), DType::i64), 0), sizes);
-  const Shape available{product(call.type(2).sizes)};
-  Selection at = select_slices(available, 0, maximum(taken - 1, 0));
-  at.complaint = "the source has {1} elements, fewer than the mask has true ones";
-  const Tensor source = gather(reshape(call.tensor(2), available), at);
-  return where(mask, source, call.tensor(0));
+  // One more element, in front, serves the places before the first true one even if the source is empty.
+  const Expr count = product(call.type(2).sizes);
+  const Tensor source = reshape(call.tensor(2), {count});
+  const Tensor padded = place(source, 0, 1, 1, broadcast(scalar_like(source, {Expr(0)}), {count + 1}));
+  Selection at = select_slices(padded.sizes(), 0, taken);
+  at.complaint = "the source has fewer elements than the mask has true ones";
+  const Tensor chosen = gather(padded, at);
+  return where(mask, chosen, call.tensor(0));
 }
 
 Tensor take(const Call& call) {

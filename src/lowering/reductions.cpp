@@ -14,7 +14,14 @@ auto total(ScalarOp function, int dimensions) {
 }
 
 auto extreme(ScalarOp function) {
-  return [=](const Call& call) { return reduce(function, call.promoted(0), call.reduced(1)); };
+  return [=](const Call& call) {
+    const Tensor x = call.promoted(0);
+    const Tensor result = reduce(function, x, call.reduced(1));
+    const Expr count = product(permuted(x.sizes(), call.reduced(1)));
+    if (!call.environment().depends_on_data(count)) return result;
+    const Tensor elements = constant(call.builder(), {.dtype = DType::i64, .device = x.device()}, {count});
+    return checked(result, less(0, elements), "an empty tensor has no greatest or least element");
+  };
 }
 
 auto quantifier(ScalarOp function) {

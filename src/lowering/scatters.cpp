@@ -39,7 +39,7 @@ void require_any_order(const Call& call, const Selection& at, ScalarOp function,
 Tensor scatter(const Call& call, const Selection& at, const Tensor& source, const Combination& how = {}) {
   const DType own = call.result().dtype;
   require_any_order(call, at, how.function);
-  only_if(source.dtype() == own || source.dtype() == compute_type(own));
+
   only_if(!how.averages || is_float(own));
   only_if(own != DType::boolean || how.function == kOverwrite || how.function == ScalarOp::add);
   // Narrow values are combined in a wider copy.
@@ -64,28 +64,32 @@ std::optional<Tensor> fill_masked(const Call& call, const std::vector<std::optio
   const Tensor x = call.tensor(0);
   only_if(std::ranges::count_if(indices, &std::optional<Tensor>::has_value) == 1 && product(call.type(2).sizes) == 1 &&
           !call.flag(3));
-  Shape sizes = mask->sizes();
-  sizes.resize(x.rank() - length(indices) + 1, 1);
-  return where(reshape(*mask, sizes), reshape(call.tensor(2), {}), x);
+  const Shape& all = call.type(0).sizes;
+  const int first = length(indices) - 1;
+  only_if(first + mask->rank() <= x.rank());
+  Shape sizes(all.begin() + first, all.begin() + first + mask->rank());
+  const Tensor chosen = fitted(call, *mask, sizes, false);
+  sizes.resize(x.rank() - first, 1);
+  return where(reshape(chosen, sizes), reshape(call.tensor(2), {}), x);
 }
 
 Tensor index_put(const Call& call) {
   const std::vector<std::optional<Tensor>> indices = call.tensors(1);
   only_if(!indices.empty() && call.type(2).dtype == call.type(0).dtype);
   if (const std::optional<Tensor> filled = fill_masked(call, indices)) return *filled;
-  const Selection at = select_by_tensors(call.type(0).sizes, indices);
+  const Selection at = select_by_tensors(call, indices);
   Shape sizes = call.type(2).sizes;
   while (sizes.size() > at.sizes.size() && sizes[0] == 1) sizes.erase(sizes.begin());
-  only_if(sizes.size() <= at.sizes.size());
+
   const ScalarOp function = call.flag(3) ? ScalarOp::add : kOverwrite;
   // Eager sorts the indices for a sum. The unsafe form stands for gradients that it adds up atomically.
   require_any_order(call, at, function, call.flag(3) && !call.node().name.starts_with("aten::_unsafe"));
-  return scatter(call, at, reshape(call.tensor(2), sizes), {function});
+  return scatter(call, at, fitted(call, reshape(call.tensor(2), sizes), at.sizes, true), {function});
 }
 
 /// Where the mask is false, an index may be anything.
 Tensor add_where_masked(const Call& call) {
-  Selection at = select_by_tensors(call.type(0).sizes, call.tensors(2));
+  Selection at = select_by_tensors(call, call.tensors(2));
   const Tensor mask = call.as(1, DType::boolean);
   for (Tensor& index : at.indices) index = where(mask, index, 0);
   return scatter(call, at, where(mask, call.tensor(3), 0), {ScalarOp::add});
@@ -95,7 +99,7 @@ Tensor add_where_masked(const Call& call) {
 Tensor scatter_elements(const Call& call, const Combination& how) {
   const Selection at = select_elements(call.type(0).sizes, call.dimension(1, call.type(0).rank()), call.tensor(2));
   if (!call.is_tensor(3)) return scatter(call, at, call.filler(3), how);
-  only_if(call.type(3).rank() == length(at.sizes));
+  only_if(call.type(3).rank() == length(at.sizes) && call.type(3).dtype == call.result().dtype);
   return scatter(call, at, reindex(call.tensor(3), at.sizes, identity_index(at.sizes)), how);
 }
 
@@ -108,8 +112,8 @@ Selection slices_of(const Call& call, bool wraps = false) {
 
 Tensor scatter_slices(const Call& call, const Tensor& source, const Combination& how) {
   const Selection at = slices_of(call);
-  only_if(source.rank() == length(at.sizes));
-  return scatter(call, at, reindex(source, at.sizes, identity_index(at.sizes)), how);
+  only_if(call.type(3).dtype == call.result().dtype && call.type(2).rank() <= 1);
+  return scatter(call, at, fitted(call, source, at.sizes, false), how);
 }
 
 Tensor index_add(const Call& call) {

@@ -22,7 +22,32 @@ Tensor wrapped(const Tensor& index, const Expr& size) {
   return where(less(wide, 0), from_end, wide);
 }
 
-Selection select_by_tensors(const Shape& sizes, std::vector<std::optional<Tensor>> given) {
+Tensor fitted(const Call& call, const Tensor& x, const Shape& sizes, bool broadcasts) {
+  const int added = length(sizes) - x.rank();
+  only_if(added == 0 || (broadcasts && added > 0));
+  Index at = identity_index(sizes);
+  at.erase(at.begin(), at.begin() + added);
+  std::vector<Expr> guards;
+  Expr mismatch;
+  for (int d = 0; d < x.rank(); ++d) {
+    const Expr excess = x.size(d) - sizes[d + added];
+    if (broadcasts && x.size(d) == 1) {
+      at[d] = 0;
+    } else if (excess != 0) {
+      only_if(!excess.is_constant() && !call.environment().depends_on_data(excess));
+      guards.push_back(x.size(d) - at[d] - 1);
+      mismatch = mismatch + max(excess, -excess);
+    }
+  }
+  if (guards.empty()) return broadcast(x, sizes);
+  const Tensor inside = overlay(x, at, guards, broadcast(scalar_like(x, {Expr(0)}), sizes));
+  const Tensor apart = constant(call.builder(), {.dtype = DType::i64, .device = x.device()}, {mismatch});
+  return checked(inside, equal(apart, 0), "shape mismatch: the sizes of the indices and values do not agree");
+}
+
+Selection select_by_tensors(const Call& call, std::vector<std::optional<Tensor>> given) {
+  const Shape& sizes = call.type(0).sizes;
+  only_if(given.size() <= sizes.size());
   given.resize(sizes.size());
   std::vector<int> indexed;
   std::vector<Tensor> indices;
@@ -53,7 +78,7 @@ Selection select_by_tensors(const Shape& sizes, std::vector<std::optional<Tensor
       selection.coordinates.push_back(free[d - k]);
       continue;
     }
-    const Tensor index = broadcast(wrapped(indices[k], sizes[d]), common);
+    const Tensor index = wrapped(fitted(call, indices[k], common, true), sizes[d]);
     selection.indices.push_back(reindex(index, selection.sizes, of_indices));
     selection.coordinates.push_back(Expr::index(length(selection.sizes) + k++, sizes[d]));
   }

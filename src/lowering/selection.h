@@ -21,10 +21,13 @@ struct Selection {
 /// Counts negative indices from the end.
 Tensor wrapped(const Tensor& index, const Expr& size);
 
-/// These take the sizes of the tensor. Only the first counts negative indices from the end.
-///
-///     x[a, :, b]        index_select(x, dimension, index)        gather(x, dimension, index)
-Selection select_by_tensors(const Shape& sizes, std::vector<std::optional<Tensor>> given);
+/// `x` with `sizes`, for an operator whose fake kernel does not check that it has them, or with `broadcasts` that it
+/// broadcasts to them. What cannot be seen now is checked by the kernel.
+Tensor fitted(const Call& call, const Tensor& x, const Shape& sizes, bool broadcasts);
+
+/// `x[a, :, b]` of argument 0. Negative indices count from the end.
+Selection select_by_tensors(const Call& call, std::vector<std::optional<Tensor>> given);
+/// `index_select` and `gather` in a tensor of `sizes`. Negative indices are out of range.
 Selection select_slices(const Shape& sizes, int dimension, const Tensor& index);
 Selection select_elements(const Shape& sizes, int dimension, const Tensor& index);
 

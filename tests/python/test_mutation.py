@@ -114,6 +114,15 @@ def patches_another_part(x, at):
     return torch.select_scatter(y, row, 0, 1) * 2
 
 
+def restrides_an_updated_row(x, at):
+    row = (x + 1)[2].index_fill(0, at, 5)
+    return row.as_strided([3], [2], 0) * 1
+
+
+def updates_overlapping_windows(x, at):
+    return (x + 1).as_strided([6, 9], [at.shape[0], 1]).index_fill(0, at, 5) * 1
+
+
 @pytest.mark.parametrize(
     "function",
     [
@@ -123,11 +132,14 @@ def patches_another_part(x, at):
         overwrites_the_input_with_something_else,
         scatters_its_own_elements,
         patches_another_part,
+        restrides_an_updated_row,
+        updates_overlapping_windows,
     ],
 )
-def test_an_update_copies_where_the_old_value_can_be_seen(function, device):
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_an_update_copies_where_the_old_value_can_be_seen(function, dynamic, device):
     inputs = torch.randn(6, 40, device=device), torch.tensor([4, 0, 2], device=device)
-    got, eager = observe(compiled(function), inputs), observe(function, inputs)
+    got, eager = observe(compiled(function, dynamic=dynamic), inputs), observe(function, inputs)
     torch.testing.assert_close(got, eager)
     assert aliases(got) == aliases(eager)
 
@@ -215,6 +227,45 @@ def test_a_custom_operator_gets_a_copy_if_it_also_reads_the_tensor(device):
         return y, old
 
     assert_matches_eager(function, torch.randn(9, device=device))
+
+
+@pytest.mark.parametrize("part", [slice(1, None), slice(1, None, 2)])
+def test_a_custom_operator_writes_its_view_of_an_input_at_any_offset(part, device):
+    def function(total):
+        add_into(total[part], torch.ones((), device=device))
+
+    optimized = compiled(function)
+    for start in (2, 0, 5):
+        assert_matches_eager(function, torch.randn(20, device=device)[start : start + 6], optimized=optimized)
+
+
+KEPT = []
+
+
+@torch.library.custom_op("ferrite_tests::keep", mutates_args=["count"])
+def keep(x: torch.Tensor, count: torch.Tensor) -> None:
+    KEPT.append(x)
+    count.add_(1)
+
+
+def test_a_tensor_that_a_custom_operator_keeps_is_not_updated_in_place():
+    def function(x, count, at):
+        keep(y := x + 1, count)
+        return y.index_fill(0, at, 50)
+
+    compiled(function)(torch.zeros(4), torch.zeros(1), torch.tensor([0]))
+    assert KEPT[-1].tolist() == [1] * 4
+
+
+@pytest.mark.parametrize("write", [lambda x: torch._foreach_add_([x], 1), lambda x: x.data.add_(1)])
+def test_any_write_is_seen_through_an_input_that_starts_to_overlap(write):
+    def function(x, y):
+        write(x)
+        return y * 2
+
+    optimized, x = compiled(function), torch.zeros(4)
+    optimized(torch.zeros(4), torch.zeros(4))
+    assert optimized(x, x[:]).tolist() == [2] * 4
 
 
 LOG = []

@@ -152,6 +152,31 @@ def test_results_have_eagers_layout_where_tracing_gives_another(dynamic, device)
     assert_matches_eager(function, image.requires_grad_(), a, b, optimized=compiled(function, dynamic=dynamic))
 
 
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, at, source: x.index_add(0, at, source),
+        lambda x, at, source: x.index_reduce(0, at, source, "amax"),
+        lambda x, at, source: x.index_put([at], source),
+        lambda x, at, source: x.index_put([at, source[:, 0].long() * 0], x[0, 0]),
+        lambda x, _, source: x.index_put([source > 0], x[0, 0]),
+    ],
+)
+def test_sizes_that_tracing_does_not_check_raise(function, dynamic):
+    with pytest.raises((RuntimeError, IndexError)) as caught:
+        compiled(function, dynamic=dynamic)(torch.ones(9, 3), torch.zeros(500, dtype=torch.int64), torch.ones(2, 3))
+    assert "Ferrite failed" not in str(caught.value)
+
+
+def test_empty_selections_behave_as_in_eager():
+    x = torch.randn(9, requires_grad=True)
+    with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
+        assert_matches_eager(lambda x: x.masked_select(x > 10).sum(), x)
+        with pytest.raises(RuntimeError, match="empty"):
+            compiled(lambda x: x[x > 10].max())(x.detach())
+
+
 def test_statistics_are_accurate_at_a_large_mean(device):
     def function(x, w, b):
         return x.var((2, 3)), torch.std_mean(x, 1), F.group_norm(x, 2, w, b), F.instance_norm(x)

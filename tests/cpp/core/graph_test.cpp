@@ -31,6 +31,10 @@ constexpr std::string_view kEveryOp = R"(graph(%0: f32[s0, 8]{8, 1}, %1: i64[4, 
     %2: i64[4, 8]{8, 1} = materialize %1
     return %2
   }
+  %21: f32[4, 8] = scan add %13 [1]
+  write add "{0} is too far" %18, %21, %9 [i0, i2, 8] (true)
+  %22: int(n4) = fetch %2
+  %23: i64[] = constant "span" %22 (n4)
   return %19, %20
 }
 )";

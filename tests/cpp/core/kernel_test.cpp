@@ -22,7 +22,9 @@ constexpr std::string_view kEveryStatement =
   %9: f32 = reduce add %8
   %10: i64 = index [i0/2]
   %11: i64 = constant -3
+  %12: f32 = scan max %8
   store b2[i0], %9
+  store add b2[i2], %12
 }
 )";
 

@@ -56,6 +56,23 @@ TEST(Simplify, ReindexingsComposeAndAnIdentityVanishes) {
   })");
 }
 
+TEST(Simplify, PuttingElementsBackIsDroppedUnlessTheyHaveChangedSince) {
+  expect_rewrite(simplified, R"(graph(%0: f32[4, 8]{8, 1}) {
+    %1: f32[8]{1} = view %0 [16]
+    %2: f32[8] = load %1
+    write %0, %2 [2, i0]
+    return
+  })",
+                 "graph(%0: f32[4, 8]{8, 1}) { return }");
+  expect_unchanged(simplified, R"(graph(%0: f32[8]{1}) {
+    %1: f32[8] = load %0
+    %2: f32[8] = constant (0.0)
+    write %0, %2 [i0]
+    write %0, %1 [i0]
+    return
+  })");
+}
+
 TEST(Simplify, TransposeOfASquareIsNoIdentity) {
   expect_unchanged(simplified, R"(graph(%0: f32[8, 8]{8, 1}) {
     %1: f32[8, 8] = load %0
