@@ -10,9 +10,9 @@ INTRODUCTION = """\
 
 `make docs` generates this page from the table of lowerings.
 
-A *fused* operator becomes part of generated kernels. Any other is an *extern* call of PyTorch's own kernel, with no Python
-in between, so every graph compiles. `ferrite.stats()["extern_ops"]` lists those in your graphs. PyTorch breaks composite
-operators such as `linear` and `cross_entropy` into the ones below before Ferrite sees them.
+A *fused* operator becomes part of generated kernels. Any other is an *extern* call of PyTorch's own kernel, with no
+Python in between, so every graph compiles. `ferrite.stats()["extern_ops"]` lists those in your graphs. PyTorch breaks
+composite operators such as `linear` and `cross_entropy` into the ones below before Ferrite sees them.
 
 ## Extern
 """
@@ -21,8 +21,9 @@ operators such as `linear` and `cross_entropy` into the ones below before Ferrit
 EXTERN = {
     "Sorting and selection": "sort topk kthvalue median mode searchsorted _unique2 randperm",
     "Results whose size or value the host must know": "nonzero masked_select _local_scalar_dense resize_",
-    "Fourier transforms and matrix factorisations": "_fft_c2c _fft_c2r _fft_r2c linalg_cholesky_ex linalg_qr _linalg_svd",
-    "Library kernels": "convolution_backward _embedding_bag _pdist_forward grid_sampler_2d upsample_bilinear2d_backward",
+    "Fourier transforms, factorisations": "_fft_c2c _fft_c2r _fft_r2c linalg_cholesky_ex linalg_qr _linalg_svd",
+    "Library kernels": "convolution_backward _embedding_bag _pdist_forward grid_sampler_2d",
+    "Gradients of resizes, but for nearest ones by a power of two": "upsample_bilinear2d_backward",
     "Rare functions": "erfinv i0 igamma logcumsumexp polygamma",
     "Views that PyTorch makes, with no copy": "as_strided",
     "Lists of tensors": "_foreach_max _foreach_norm",
@@ -33,12 +34,14 @@ CASES = """\
 So are attention, all operators on sparse, quantised or complex tensors, and these cases of fused operators:
 
 - Matrix products and convolutions, which are library calls on buffers that Ferrite lays out.
+- Euclidean `cdist`.
 - Operands or results that are known to be empty, and results in pinned memory.
 - On float8 tensors, everything but casts from and to `float8_e4m3fn` and `float8_e5m2`.
 - `cat` and `stack` of more than 8 tensors.
 - Indexing by a boolean mask, other than assigning one value.
 - On a GPU, `embedding_dense_backward` and `index_put` with `accumulate=True` on floats, which eager adds up in a fixed
   order. Under `torch.use_deterministic_algorithms`, every scatter whose result would depend on the order of threads.
+- On a GPU, `cumsum` and `cumprod` in half precision, which eager rounds at each step.
 - A random operator with a `generator`, and all of them under `eager_rng`.
 - A resize by a fractional scale factor that may leave a size as it is or double it.
 - Arguments that eager refuses, so that the error is eager's.

@@ -17,10 +17,10 @@ from ferrite._importer import Importer
 from ferrite._layouts import layout_kernels
 from ferrite._native import bridge
 from ferrite._options import Options, read_settings
-from ferrite._overlaps import guard_against_new_overlaps
 from ferrite._python_kernels import replaced
 from ferrite._resizing import resizing_kernels
 from ferrite._symbols import DTYPE_NAMES
+from ferrite._written_inputs import guard_written_inputs
 
 # PyTorch's CUDA wheels bring the NVRTC of their own major version.
 _TARGETS = bridge.Targets(f"libnvrtc.so.{(torch.version.cuda or '').partition('.')[0]}")
@@ -45,7 +45,7 @@ def ferrite(
     )
     with replaced("py_kernels", resizing_kernels()), replaced("python_key_table", layout_kernels()):
         compiled = capture(graph, example_inputs)
-    return guard_against_new_overlaps(compiled, graph, example_inputs)
+    return guard_written_inputs(compiled, graph, example_inputs)
 
 
 # torch.compiler.reset() calls this.

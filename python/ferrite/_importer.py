@@ -178,7 +178,8 @@ class Importer:
 
     def _import_mutating_call(self, node: Node) -> None:
         """Splits a custom operator's functional form into copies and the call, so that the core can drop the copies."""
-        (target,), kwargs = map_arg((node.args, node.kwargs), self._values.__getitem__)  # type: ignore[misc]
+        target: Any = node.args[0]
+        kwargs: Any = map_arg(node.kwargs, self._values.__getitem__)
         values, count = node.meta["val"], len(kwargs["_all_bases"])
         copy = Operator("copy_to_change", bridge.Effect.NONE, may_alias=False)
         bases = [

@@ -1,6 +1,6 @@
 """Keeps `interpolate` one operator while AOTAutograd traces.
 
-PyTorch would replace it by a formula that picks other pixels than eager does, where a scale factor leaves a size as it is.
+PyTorch would replace it by a formula that picks other pixels than eager, where a scale factor leaves a size as it is.
 """
 
 import functools

@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "lowering/table.h"
 
 namespace ferrite {
@@ -18,6 +20,11 @@ Tensor convolution(const Call& call) {
   const Type& type = call.result();
   only_if(type.rank() == 4 && is_float(type.dtype) && type.dtype != DType::f64 && !call.flag(6));
   only_if(!call.options().is_training);
+  // cuDNN may round to TF32 in channels-last order where it would not in eager's: for odd numbers of channels.
+  constexpr int kTensorCoreChannels = 8;
+  const Shape& weight = call.type(1).sizes;
+  only_if(call.is_on_cpu() || type.dtype != DType::f32 ||
+          std::gcd(known_factor(weight[0]), known_factor(weight[1])) % kTensorCoreChannels == 0);
   Node node = call.node();
   node.operands = {in_channels_last(call, 0).value(), in_channels_last(call, 1).value()};
   node.arguments[0] = {OperandRef{0}};

@@ -16,7 +16,8 @@ struct Margins {
 std::vector<Margins> margins(const Call& call, int k) {
   const std::vector<Expr> amounts = call.exprs(k);
   return mapped(sequence(0, length(amounts) / 2), [&](int pair) {
-    return Margins{call.result().rank() - 1 - pair, amounts[2 * pair], amounts[(2 * pair) + 1]};
+    const int first = 2 * pair;
+    return Margins{call.result().rank() - 1 - pair, amounts[first], amounts[first + 1]};
   });
 }
 

@@ -73,8 +73,8 @@ Tensor integer_between(const Call& call, const Expr& start, const Expr& end) {
   const DType dtype = call.result().dtype;
   const bool is_static = start.is_constant() && end.is_constant();
   // Eager refuses a range that is empty, or that the dtype cannot hold.
-  constexpr int64_t kExactInEveryFloat = 256;
-  const int64_t highest = is_float(dtype) ? (is_half(dtype) ? kExactInEveryFloat : 1 << 24) : highest_integer(dtype);
+  const int exact_digits = is_half(dtype) ? 8 : 24;
+  const int64_t highest = is_float(dtype) ? int64_t{1} << exact_digits : highest_integer(dtype);
   const int64_t lowest = is_float(dtype) ? -highest : lowest_integer(dtype);
   only_if(is_static ? lowest <= start.constant() && start.constant() < end.constant() && end.constant() - 1 <= highest
                     : dtype == DType::i64);

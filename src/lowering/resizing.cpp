@@ -1,6 +1,7 @@
 
 #include <bit>
 #include <cmath>
+#include <ranges>
 
 #include "lowering/selection.h"
 #include "lowering/table.h"
@@ -114,9 +115,9 @@ Tensor resize(const Call& call, Filter filter) {
   const bool interpolates = filter >= Filter::linear;
   Tensor x = interpolates ? call.floating(0) : call.tensor(0);
   const std::vector<Stretch> all = stretches(call, x.sizes(), call.result().sizes);
-  for (auto each = all.rbegin(); each != all.rend(); ++each) {
-    x = interpolates ? interpolated(call, x, *each, filter == Filter::cubic)
-                     : nearest(call, x, *each, filter == Filter::nearest_exact);
+  for (const Stretch& each : std::views::reverse(all)) {
+    x = interpolates ? interpolated(call, x, each, filter == Filter::cubic)
+                     : nearest(call, x, each, filter == Filter::nearest_exact);
   }
   return x;
 }

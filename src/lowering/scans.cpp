@@ -7,6 +7,8 @@ auto running(ScalarOp function) {
   return [=](const Call& call) {
     const Tensor x = call.numeric(0);
     if (x.rank() == 0) return x;
+    // Eager's GPU kernel rounds each step to half precision, and over a long row its answer drifts from any other.
+    only_if(call.is_on_cpu() || !is_half(call.result().dtype));
     // Eager's CPU kernel accumulates in double precision.
     const bool widens = call.is_on_cpu() && call.result().dtype == DType::f32;
     return scan(function, widens ? cast(x, DType::f64) : x, call.dimension(1, x.rank()));

@@ -108,7 +108,7 @@ class Simplifier {
     Expr offset;  // over the coordinates of the value
   };
 
-  std::optional<Loaded> as_loaded(const Tensor& x) const {
+  [[nodiscard]] std::optional<Loaded> as_loaded(const Tensor& x) const {
     const Node* moved = producer(x, Op::reindex);
     const auto found = loaded_.find(moved != nullptr ? moved->operands[0] : x.value());
     if (found == loaded_.end()) return std::nullopt;

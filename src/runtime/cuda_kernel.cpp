@@ -75,8 +75,8 @@ class CudaKernel final : public LoadedKernel {
   void launch_batch(std::span<const LaunchRequest> requests) const override {
     for (auto next = requests.begin(); next != requests.end();) {
       LaunchTable table;
-      table.add(next->arguments, next->tasks);
-      while (++next != requests.end() && table.has_room_for(next->arguments, next->tasks))
+      for (; next != requests.end() && (table.blocks() == 0 || table.has_room_for(next->arguments, next->tasks));
+           ++next)
         table.add(next->arguments, next->tasks);
       void* parameter = table.words().data();
       start(table.blocks(), requests.front(), &parameter);

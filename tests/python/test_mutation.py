@@ -144,6 +144,26 @@ def test_an_update_copies_where_the_old_value_can_be_seen(function, dynamic, dev
     assert aliases(got) == aliases(eager)
 
 
+def writes_to_a_reshaped_copy(x):
+    x.add_(1)
+    return x.flatten().zero_()
+
+
+def returns_a_view_of_it(x):
+    x[0] = 9
+    return x.mul_(2)[1:, None]
+
+
+@pytest.mark.parametrize("function", [writes_to_a_reshaped_copy, returns_a_view_of_it])
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_written_input_may_have_gaps_or_an_offset(function, dynamic, device):
+    optimized, whole = compiled(function, dynamic=dynamic), torch.randn(9, 7, device=device)
+    for x in (whole[:5], whole[2:7], whole[1:6, 2:]):
+        got, eager = observe(optimized, [x]), observe(function, [x])
+        torch.testing.assert_close(got, eager)
+        assert aliases(got) == aliases(eager)
+
+
 def test_a_chain_of_slice_writes_takes_linear_work(device, kernel_sizes):
     def advantages(deltas):
         result, last = torch.zeros_like(deltas), 0

@@ -1,5 +1,6 @@
 """PyTorch's own samples for each operator, with gradients. `--thorough` takes all of them."""
 
+import re
 import zlib
 from dataclasses import dataclass
 
@@ -17,6 +18,8 @@ DTYPES = [torch.float32, torch.bfloat16, torch.int64, torch.bool]
 SEED = 42
 # Samples share a graph, which saves most of PyTorch's time. They are tried apart if that fails.
 SAMPLES_IN_A_GRAPH = 24
+# These leave results, or parts of them, uninitialised.
+UNSPECIFIED = r"empty|aten\._(flash|efficient)_attention_forward"
 
 
 @dataclass
@@ -61,7 +64,7 @@ def compare(op, samples, dynamic):
     got = run(op, samples, lambda function: compiled(function, dynamic=dynamic, options={"eager_rng": True}))
     eager = run(op, samples)
     assert [*map(significant_strides, got[0])] == [*map(significant_strides, eager[0])], "strides"
-    if op.has_nondeterministic_output or "empty" in op.name:
+    if re.search(UNSPECIFIED, op.name):
         return
     exact = None
     for k, pair in enumerate(zip(pytree.tree_leaves(got), pytree.tree_leaves(eager), strict=True)):

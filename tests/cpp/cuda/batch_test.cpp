@@ -9,25 +9,23 @@
 namespace ferrite::cuda {
 namespace {
 
-const reference::Case kUpdate{.name = "update", .text = R"(
+constexpr const char* kUpdate = R"(
   kernel buffers [out f32, f32] sizes 1 arguments [f32] outer [s0] inner [] {
     %0: f32 = load b0[i0]
     %1: f32 = load b1[i0]
     %2: f32 = argument a0
     %3: f32 = fma %1, %2, %0
     store b0[i0], %3
-  })"};
+  })";
 
-KernelVariant batched_update() {
-  return h100_backend()->schedule(parse_kernel(kUpdate.text), Launches::batched).front();
-}
+KernelVariant batched_update() { return h100_backend()->schedule(parse_kernel(kUpdate), Launches::batched).front(); }
 
 TEST(Batch, EachBlockServesItsOwnLaunch) {
   const KernelVariant variant = batched_update();
   std::deque<reference::Trial> trials;
   LaunchTable table;
   for (const int64_t size : {1, 5000, 3, 1024, 1025, 20011, 2}) {
-    reference::Trial& trial = trials.emplace_back(kUpdate, std::vector{size}, kVectorBytes);
+    reference::Trial& trial = trials.emplace_back(reference::Case{.text = kUpdate}, std::vector{size}, kVectorBytes);
     table.add(trial.arguments(), trial.evaluate(variant.tasks));
   }
   const std::unique_ptr<Machine> simulator = make_simulator();
