@@ -20,6 +20,7 @@ from ferrite._options import Options, read_settings
 from ferrite._python_kernels import replaced
 from ferrite._resizing import resizing_kernels
 from ferrite._symbols import DTYPE_NAMES
+from ferrite._unique import UNIQUE_KERNELS
 from ferrite._written_inputs import guard_written_inputs
 
 # PyTorch's CUDA wheels bring the NVRTC of their own major version.
@@ -43,7 +44,10 @@ def ferrite(
         decompositions={},
         keep_inference_input_mutations=True,
     )
-    with replaced("py_kernels", resizing_kernels()), replaced("python_key_table", layout_kernels()):
+    with (
+        replaced("py_kernels", resizing_kernels()),
+        replaced("python_key_table", {**layout_kernels(), **UNIQUE_KERNELS}),
+    ):
         compiled = capture(graph, example_inputs)
     return guard_written_inputs(compiled, graph, example_inputs)
 

@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
 import torch
@@ -46,8 +46,14 @@ def as_function(op, samples):
     return lambda *tensors: call(*tensors)  # noqa: PLW0108
 
 
+def widened(leaf):
+    return torch.float64 if isinstance(leaf, torch.dtype) and leaf.is_floating_point else leaf
+
+
 def run(op, samples, wrap=lambda function: function, **how):
     torch.manual_seed(SEED)
+    if how.get("in_float64"):
+        samples = [replace(each, leaves=[*map(widened, each.leaves)]) for each in samples]
     return observe(wrap(as_function(op, samples)), [x for sample in samples for x in sample.tensors], **how)
 
 
@@ -57,6 +63,15 @@ def runs(op, samples, wrap=lambda function: function):
     except Exception:  # noqa: BLE001
         return False
     return True
+
+
+def divides_by_zero(op, sample):
+    """Eager raises on the CPU, and gives an undefined number on CUDA."""
+    try:
+        run(op, [replace(sample, leaves=pytree.tree_map_only(torch.Tensor, torch.Tensor.cpu, sample.leaves))])
+    except Exception as error:  # noqa: BLE001
+        return "ZeroDivisionError" in str(error)
+    return False
 
 
 def compare(op, samples, dynamic):
@@ -76,12 +91,14 @@ def compare(op, samples, dynamic):
 
 
 def count_agreeing(op, samples, dynamic):
-    """Leaves out the samples that PyTorch cannot trace for any back end."""
+    """Leaves out the samples that PyTorch cannot trace for any back end, and those with no defined result."""
     try:
         compare(op, samples, dynamic)
     except Exception as error:
         if len(samples) == 1:
             torch.compiler.reset()
+            if divides_by_zero(op, samples[0]):
+                return 0
             if not runs(op, samples, lambda f: torch.compile(f, backend="aot_eager", fullgraph=True, dynamic=dynamic)):
                 return 0
             error.add_note(f"{samples[0].name}, {dynamic=}")

@@ -220,3 +220,9 @@ def test_tensors_past_two_billion_elements_work(dynamic, device):
     at = torch.tensor([2**31 + 70], device=device)
     y, position, count = compiled(function, dynamic=dynamic)(x, at)
     assert (position.item(), count.item(), y[-1, 5:8].tolist(), y.amin().item()) == (2**31 + 70, 1, [1, 2, 1], 1)
+
+
+def test_filling_an_index_twice_counts_once_in_the_values_gradient(device):
+    x, value = (torch.randn(sizes, device=device, requires_grad=True) for sizes in ((5, 5), ()))
+    index = torch.tensor([0, 1, 1, 2, 2], device=device)
+    assert_matches_eager(lambda x, index, value: x.index_fill(1, index, value), x, index, value)
