@@ -2,40 +2,31 @@
 
 #include <c10/core/CPUAllocator.h>
 
-#include <mutex>
-#include <utility>
+#include <atomic>
 
 namespace ferrite {
 namespace {
 
-struct Kept {
-  std::mutex mutex;
-  CpuArena::Block block;
-};
-
-Kept& kept() {
-  static Kept instance;
-  return instance;
-}
-
-CpuArena::Block take_kept_block() {
-  const std::scoped_lock lock(kept().mutex);
-  return std::exchange(kept().block, {});
+/// Puts `block` aside, and returns the one that was there. It takes no lock, which a fork could leave locked.
+std::unique_ptr<CpuArena::Block> exchange_kept(std::unique_ptr<CpuArena::Block> block) {
+  static std::atomic<CpuArena::Block*> kept;
+  return std::unique_ptr<CpuArena::Block>(kept.exchange(block.release()));
 }
 
 }  // namespace
 
-CpuArena::CpuArena(size_t bytes) : block_(take_kept_block()) {
-  if (block_.bytes >= bytes) return;
-  block_ = {};  // freed first, so that the two are never held together
-  block_ = {c10::GetCPUAllocator()->allocate(bytes), bytes};
+CpuArena::CpuArena(size_t bytes) : block_(exchange_kept(nullptr)) {
+  if (block_ && block_->bytes >= bytes) return;
+  block_ = nullptr;  // freed first, so that the two are never held together
+  block_ = std::make_unique<Block>(c10::GetCPUAllocator()->allocate(bytes), bytes);
 }
 
 CpuArena::~CpuArena() {
-  const std::scoped_lock lock(kept().mutex);
-  if (block_.bytes > kept().block.bytes) std::swap(block_, kept().block);
+  const size_t bytes = block_->bytes;
+  std::unique_ptr<Block> other = exchange_kept(std::move(block_));
+  if (other && other->bytes > bytes) exchange_kept(std::move(other));
 }
 
-void CpuArena::free_kept_block() { take_kept_block(); }
+void CpuArena::free_kept_block() { exchange_kept(nullptr); }
 
 }  // namespace ferrite

@@ -2,6 +2,7 @@
 #include <c10/core/Allocator.h>
 
 #include <cstddef>
+#include <memory>
 
 namespace ferrite {
 
@@ -16,7 +17,7 @@ class CpuArena {
   CpuArena& operator=(CpuArena&&) = delete;
   ~CpuArena();
 
-  [[nodiscard]] void* address() const { return block_.memory.get(); }
+  [[nodiscard]] void* address() const { return block_->memory.get(); }
 
   static void free_kept_block();
 
@@ -26,7 +27,7 @@ class CpuArena {
   };
 
  private:
-  Block block_;
+  std::unique_ptr<Block> block_;
 };
 
 }  // namespace ferrite

@@ -6,9 +6,9 @@
 #include <torch/csrc/MemoryFormat.h>
 
 #include "graph/graph.h"
-
 #include "support/ranges.h"
 #include "symbolic/division.h"
+#include "symbolic/translate.h"
 
 namespace py = pybind11;
 
@@ -19,6 +19,10 @@ namespace {
 struct Operand {
   Value value;
 };
+
+std::vector<Operand> operands_of(const std::vector<Value>& values) {
+  return mapped(values, [](Value value) { return Operand{value}; });
+}
 
 Expr expr_from(py::handle given) {
   return py::isinstance<py::int_>(given) ? Expr(given.cast<int64_t>()) : given.cast<Expr>();
@@ -62,20 +66,45 @@ Type tensor_type(const std::string& dtype, int cuda_index, const py::sequence& s
 }
 
 std::vector<Operand> add_call(Graph& graph, const std::string& name, const py::list& arguments,
-                              std::vector<Type> results, Effect effect, bool may_alias, std::string location,
+                              std::vector<Type> results, Effect effect, bool may_alias, const Source& source,
                               std::vector<Graph> regions) {
-  Node node{.op = regions.empty() ? Op::call : Op::cond,
-            .regions = std::move(regions),
-            .effect = effect,
-            .may_alias = may_alias};
-  node.source = std::make_shared<const Source>(Source{name, std::move(location)});
+  Node node{.op = Op::call, .name = name, .regions = std::move(regions), .effect = effect, .may_alias = may_alias};
+  node.source = std::make_shared<const Source>(source);
   for (py::handle argument : arguments) node.arguments.push_back(argument_from(argument, node));
-  if (node.op == Op::call) {
-    node.name = name;
-  } else {
-    node.arguments.clear();
+  return operands_of(graph.append(std::move(node), std::move(results)).results);
+}
+
+/// Evaluates expressions on Python's integers and PyTorch's symbolic ones.
+struct PythonAlgebra {
+  py::list symbols;
+  py::module_ torch = py::module_::import("torch");
+
+  static py::object constant(int64_t value) { return py::int_(value); }
+  [[nodiscard]] py::object symbol(const Atom& atom) const { return symbols[atom.id]; }
+  static py::object add(const py::object& a, const py::object& b) { return a + b; }
+  static py::object mul(const py::object& a, const py::object& b) { return a * b; }
+  [[nodiscard]] py::object apply(const Atom& atom, const py::object& a, const py::object& b) const {
+    if (atom.kind == Atom::Kind::floor_div) return py::module_::import("operator").attr("floordiv")(a, b);
+    return torch.attr(atom.kind == Atom::Kind::min ? "sym_min" : "sym_max")(a, b);
   }
-  return mapped(graph.append(std::move(node), std::move(results)).results, [](Value value) { return Operand{value}; });
+};
+
+/// The arguments of the function that makes `type`, with `symbols` put in.
+py::tuple evaluated(const Type& type, const py::list& symbols) {
+  PythonAlgebra algebra{symbols};
+  const auto number = [&](const Expr& expr) { return translate(expr, algebra); };
+  if (!type.is_tensor()) return py::make_tuple(number(type.integer));
+  return py::make_tuple(to_string(type.dtype), type.device == Device{} ? -1 : type.device.index,
+                        mapped(type.sizes, number), mapped(type.memory_strides(), number));
+}
+
+template <std::vector<Value> Graph::* List>
+void define_values(py::class_<Graph>& graph, const char* name) {
+  graph.def_property(
+      name, [](const Graph& self) { return operands_of(self.*List); },
+      [](Graph& self, const std::vector<Operand>& given) {
+        self.*List = mapped(given, [](Operand operand) { return operand.value; });
+      });
 }
 
 }  // namespace
@@ -96,9 +125,17 @@ void define_graph_builder(py::module_& module) {
       .def_static("tensor", &tensor_type)
       .def_static("integer",
                   [](py::handle value) { return Type{.kind = Type::Kind::integer, .integer = expr_from(value)}; })
-      .def_static("opaque", [] { return Type{.kind = Type::Kind::opaque}; });
+      .def_static("opaque", &Type::opaque, py::arg("number") = 0)
+      .def_property_readonly("is_tensor", &Type::is_tensor)
+      .def_property_readonly("is_opaque", [](const Type& type) { return type.kind == Type::Kind::opaque; })
+      .def("evaluated", &evaluated);
 
-  const py::class_<Operand> operand(module, "Operand");
+  py::class_<Operand>(module, "Operand").def_readonly("value", &Operand::value);
+
+  py::class_<Source>(module, "Source")
+      .def(py::init([](std::string op, std::string location, int checkpoint, bool is_kept) {
+        return Source{std::move(op), std::move(location), checkpoint, is_kept};
+      }));
 
   py::enum_<Effect>(module, "Effect")
       .value("NONE", Effect::none)
@@ -106,13 +143,13 @@ void define_graph_builder(py::module_& module) {
       .value("ORDERED", Effect::ordered)
       .value("MUTATING", Effect::mutating);
 
-  py::class_<Graph>(module, "Graph")
-      .def(py::init<>())
-      .def("add_input", [](Graph& graph, Type type) { return Operand{graph.add_input(std::move(type))}; })
+  py::class_<Graph> graph(module, "Graph");
+  graph.def(py::init<>())
+      .def("add_input", [](Graph& self, Type type) { return Operand{self.add_input(std::move(type))}; })
       .def("add_call", &add_call)
-      .def("set_outputs", [](Graph& graph, const std::vector<Operand>& outputs) {
-        graph.outputs = mapped(outputs, [](Operand output) { return output.value; });
-      });
+      .def("type_of", [](const Graph& self, Operand operand) { return self.types.at(operand.value); });
+  define_values<&Graph::inputs>(graph, "inputs");
+  define_values<&Graph::outputs>(graph, "outputs");
 }
 
 }  // namespace ferrite

@@ -1,6 +1,8 @@
 #include <pybind11/stl.h>
 #include <torch/csrc/Exceptions.h>
 
+#include "bridge/autograd_link.h"
+#include "bridge/builtins.h"
 #include "bridge/cpu_arena.h"
 #include "bridge/graph_builder.h"
 #include "bridge/interruptible.h"
@@ -12,6 +14,7 @@
 #include "lowering/foreach.h"
 #include "lowering/table.h"
 #include "support/ranges.h"
+#include "types/builtins.h"
 
 namespace py = pybind11;
 
@@ -20,10 +23,7 @@ namespace {
 
 BoundCall bind_callee(const Callee& callee) {
   if (callee.name.starts_with("python:")) return bind_python_call(callee);
-  if (callee.name != kIdentityCallee) return bind_operator(callee);
-  return [arguments = callee.arguments](std::span<c10::IValue* const> operands, const Registers& registers) {
-    return mapped(arguments, [&](const auto& argument) { return plain_value(argument, operands, registers); });
-  };
+  return callee.name.starts_with(builtin::kPrefix) ? bind_builtin(callee) : bind_operator(callee);
 }
 
 /// What AOTAutograd calls. The graph's last inputs are constants, which this holds.
@@ -70,6 +70,16 @@ CompiledGraph compile_graph(const std::shared_ptr<Targets>& targets, Graph graph
   std::vector<c10::IValue> held;
   for (py::handle constant : constants) held.push_back(from_python(constant));
   return {{std::move(*executable), std::move(calls)}, std::move(held), input_count};
+}
+
+/// Returns the forward graph and the backward graph.
+std::pair<Graph, Graph> split_joint_graph(Graph joint, int argument_count, int result_count,
+                                          const LoweringOptions& lowering, const std::string& dump_directory) {
+  const auto passes = std::make_shared<Partition>();
+  run_interruptibly([=, joint = std::move(joint)](std::stop_token stop) {
+    *passes = split_passes(joint, argument_count, result_count, {lowering, {}, 1, dump_directory, std::move(stop)});
+  });
+  return {std::move(passes->forward), std::move(passes->backward)};
 }
 
 py::dict statistics_dict() {
@@ -119,6 +129,8 @@ PYBIND11_MODULE(_bridge, module) {
            py::arg("default_float"));
   module.def("lowered_operators", &lowered_operators);
   module.def("compile", &compile_graph);
+  module.def("split_passes", &split_joint_graph);
+  module.def("link_to_running_node", [](py::handle tensor) { link_to_running_node(from_python(tensor).toTensor()); });
   module.def("find_overlaps", &find_overlaps);
   module.def("statistics", &statistics_dict);
   module.def("add_compile_seconds", [](const std::string& stage, double seconds) {

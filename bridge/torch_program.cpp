@@ -65,15 +65,12 @@ class TorchHost final : public Host {
   int64_t read(const instruction::Read& what) override {
     using Part = instruction::Read::Part;
     const c10::IValue& held = value(what.slot);
+    if (what.part == Part::truth) return (held.isTensor() ? held.toTensor().item() : held.toScalar()).toBool() ? 1 : 0;
     if (what.part == Part::integer) {
       const c10::Scalar number = held.isTensor() ? held.toTensor().item() : held.toScalar();
       return held.isTensor() && number.isFloatingPoint() ? std::bit_cast<int64_t>(number.toDouble()) : number.toLong();
     }
     return what.part == Part::size ? held.toTensor().size(what.dimension) : held.toTensor().stride(what.dimension);
-  }
-
-  bool is_true(Slot slot) override {
-    return value(slot).isTensor() ? value(slot).toTensor().is_nonzero() : value(slot).toScalar().toBool();
   }
 
   void* expose(const instruction::Expose& what, const Registers& registers) override {

@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -13,11 +13,15 @@ from torch.fx import GraphModule, Node
 from torch.fx.node import map_arg
 from torch.utils import _pytree as pytree
 
+from ferrite._control_flow import ControlFlow, read_control_flow
 from ferrite._mutating_operators import call_in_place
 from ferrite._native import bridge
-from ferrite._operators import Operator, Parameter, describe, user_location
+from ferrite._operators import Operator, Parameter, describe, read_checkpoint, user_location
+from ferrite._passes import run_pass
 from ferrite._symbols import Symbols, is_symbolic_integer
 
+_IDENTITY = "builtin:identity"
+_AWAIT_GRADIENTS = Operator("builtin:await_gradients", bridge.Effect.ORDERED, may_alias=True)
 _INT64 = range(-(2**63), 2**63)
 _COPY_WHOLE_STORAGE = {
     getattr(torch.ops.aten, name).default for name in ("copy", "slice_scatter", "select_scatter", "diagonal_scatter")
@@ -42,42 +46,58 @@ class Importer:
 
     def run(self, unused_inputs: int = 0) -> None:
         """`unused_inputs` more inputs come before the constants."""
-        inputs = self._module.graph.find_nodes(op="placeholder")
+        self.add_inputs(self._module.graph.find_nodes(op="placeholder"))
+        self.add_unused_inputs(unused_inputs)
+        self.add_nodes(self._module.graph.nodes)
+        self.graph.outputs = self.operands(pytree.tree_leaves(self._module.graph.output_node().args[0]))
+
+    def add_inputs(self, inputs: Sequence[Node]) -> None:
         self.symbols.declare_plain_symbols(node.meta.get("val") for node in inputs)
         for node in inputs:
             self._define(node, self.graph.add_input(self.symbols.type_of(node.meta.get("val"))))
-        self.add_unused_inputs(unused_inputs)
-        for node in self._module.graph.nodes:
+
+    def add_unused_inputs(self, count: int) -> None:
+        for _ in range(count):
+            self.graph.add_input(bridge.Type.opaque())
+
+    def add_nodes(self, nodes: Iterable[Node]) -> None:
+        for node in nodes:
             try:
                 self._import(node)
             except Exception as error:
                 error.add_note(f'Ferrite failed in stage "import", in {node.target} at {_location(node)}')
                 raise
 
-    def add_unused_inputs(self, count: int) -> None:
-        for _ in range(count):
-            self.graph.add_input(bridge.Type.opaque())
+    def await_gradients(self, placeholders: Sequence[Node]) -> None:
+        """Ends the forward pass of a joint graph."""
+        values = [node.meta.get("val") for node in placeholders]
+        operands = self._add_call(self._module.graph.output_node(), _AWAIT_GRADIENTS, [], values)
+        for node, operand in zip(placeholders, operands, strict=True):
+            self._define(node, operand)
 
     def _import(self, node: Node) -> None:
         if node.op == "get_attr":
-            value = operator.attrgetter(str(node.target))(self._module)
+            value = self._attribute(node)
             self._values[node] = self._constant(value)
             if not isinstance(value, torch.Tensor):
                 self._objects.add(node)
-        elif node.op == "output":
-            self.graph.set_outputs(self._operands(pytree.tree_leaves(node.args[0])))
         elif node.target is operator.getitem and isinstance(self._values.get(node.args[0]), Sequence):  # type: ignore[arg-type]
             self._values[node] = self._values[node.args[0]][node.args[1]]  # type: ignore[index]
-        elif node.target is torch.ops.higher_order.cond:
-            self._import_cond(node)
+        elif node.target is run_pass:
+            self._import_pass(node)
+        elif (flow := read_control_flow(node)) is not None:
+            self._import_control_flow(node, flow)
         elif (
             node.target is auto_functionalized_v2 and isinstance(node.args[0], OpOverload) and node.kwargs["_all_bases"]
         ):
             self._import_mutating_call(node)
         elif callable(node.target):
             self._import_call(node, node.target)
-        elif node.op != "placeholder":
+        elif node.op not in ("placeholder", "output"):
             raise NotImplementedError(f"Ferrite takes no {node.op} nodes.")
+
+    def _attribute(self, node: Node) -> Any:
+        return operator.attrgetter(str(node.target))(self._module)
 
     def _define(self, node: Node, operand: Any) -> None:
         self._values[node] = operand
@@ -100,9 +120,8 @@ class Importer:
         needs_pytorchs_memory = node.kwargs.get("pin_memory") or node in self._whole_storages
         if effect != bridge.Effect.MUTATING and (self.symbols.count > known or needs_pytorchs_memory):
             effect = bridge.Effect.ORDERED
-        operands: list[Any] = self.graph.add_call(
-            op.name, arguments, types, effect, op.may_alias, _location(node), regions
-        )
+        source = bridge.Source(op.name, _location(node), *read_checkpoint(node))
+        operands: list[Any] = self.graph.add_call(op.name, arguments, types, effect, op.may_alias, source, regions)
         return operands
 
     def _import_call(self, node: Node, target: Callable[..., Any]) -> None:
@@ -196,18 +215,26 @@ class Importer:
         )
         self._values[node] = [*results, *bases]
 
-    def _import_cond(self, node: Node) -> None:
-        predicate, *branches, operands = pytree.tree_map(lambda x: x, node.args)
-        first, second = (Importer(operator.attrgetter(branch.target)(self._module)) for branch in branches)
-        # Both regions take the operands, and then the constants of both.
-        first.run()
-        second.run(unused_inputs=len(first.constants))
-        first.add_unused_inputs(len(second.constants))
-        arguments = [*self._operands([predicate, *operands]), *map(self._constant, first.constants + second.constants)]
-        op = Operator("cond", bridge.Effect.ORDERED, may_alias=True)
-        self._values[node] = self._add_call(node, op, arguments, list(node.meta["val"]), [first.graph, second.graph])
+    def _import_control_flow(self, node: Node, flow: ControlFlow) -> None:
+        # Each region takes the operands, and then the constants of all.
+        regions = [Importer(self._attribute(region)) for region in flow.regions]
+        constants: list[object] = []
+        for k, region in enumerate(regions):
+            region.run(unused_inputs=len(constants))
+            constants += region.constants
+            for earlier in regions[:k]:
+                earlier.add_unused_inputs(len(region.constants))
+        arguments = [*flow.counts, *self.operands(flow.operands), *map(self._constant, constants)]
+        op = Operator(flow.name, bridge.Effect.ORDERED, may_alias=True)
+        self._values[node] = self._add_call(node, op, arguments, list(node.meta["val"]), [r.graph for r in regions])
 
-    def _operands(self, values: list[object]) -> list[Any]:
+    def _import_pass(self, node: Node) -> None:
+        own = node.meta["pass"]
+        arguments = [*self.operands(node.args[1:]), *map(self._constant, own.constants)]
+        op = Operator("invoke", bridge.Effect.MUTATING, may_alias=True)
+        self._values[node] = self._add_call(node, op, arguments, list(node.meta["val"]), [own.graph])
+
+    def operands(self, values: Sequence[object]) -> list[Any]:
         """Gives numbers, expressions and None a value of the graph too."""
 
         def hold(value: object) -> Any:
@@ -218,7 +245,8 @@ class Importer:
         held = [hold(value) for value in values]
         others = [value for value in held if not isinstance(value, bridge.Operand)]
         types = [bridge.Type.opaque()] * len(others)
-        made = iter(self.graph.add_call("ferrite::identity", others, types, bridge.Effect.NONE, False, "", []))
+        source = bridge.Source(_IDENTITY, "", 0, False)
+        made = iter(self.graph.add_call(_IDENTITY, others, types, bridge.Effect.NONE, False, source, []))
         return [value if isinstance(value, bridge.Operand) else next(made) for value in held]
 
 

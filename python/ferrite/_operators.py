@@ -9,10 +9,13 @@ from typing import Any
 
 import torch
 from torch._ops import HigherOrderOperator, OpOverload
+from torch.fx import Node
+from torch.utils.checkpoint import CheckpointPolicy
 
 from ferrite._native import bridge
 
 _FRAME = re.compile(r'File "(.*)", line (\d+), in .*\n(?:    (.*))?')
+_RECOMPUTED = (CheckpointPolicy.MUST_RECOMPUTE, CheckpointPolicy.PREFER_RECOMPUTE)
 _TORCH_DIRECTORY = f"{Path(torch.__file__).parent}/"
 
 
@@ -60,6 +63,16 @@ def _describe_overload(op: OpOverload) -> Operator:
     )
     is_dispatched = torch._C._dispatch_has_kernel(op.name())
     return Operator(f"{schema.name}.{op._overloadname}", effect, may_alias, parameters if is_dispatched else None)
+
+
+def read_checkpoint(node: Node) -> tuple[int, bool]:
+    """Returns the number of the node's activation checkpoint, or 0, and whether it must not run again."""
+    policy = node.meta.get("recompute")
+    if policy is None:
+        return 0, False
+    # PyTorch orders effects by a token, and seeds a DTensor's numbers from a state of its own.
+    runs_once = getattr(node.target, "__name__", "") in ("with_effects", "run_dtensor_rng_op")
+    return node.meta.get("ac_graph_id", 0) + 1, runs_once or policy not in _RECOMPUTED
 
 
 @functools.lru_cache(maxsize=4096)

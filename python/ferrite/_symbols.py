@@ -27,6 +27,7 @@ DTYPE_NAMES = {
     torch.float8_e4m3fn: "f8e4m3",
     torch.float8_e5m2: "f8e5m2",
 }
+_DTYPES = {name: dtype for dtype, name in DTYPE_NAMES.items()}
 
 # By class name, which sympy's functions and PyTorch's replacements for them share.
 _FUNCTIONS = {
@@ -52,13 +53,28 @@ def _is_plain(tensor: torch.Tensor) -> bool:
     )
 
 
+def empty_of(given: Any, symbols: list[Any], dtype: torch.dtype | None = None) -> torch.Tensor:
+    """A tensor of the core's type. One complex dtype stands for all that the core does not know."""
+    name, cuda_index, sizes, strides = given.evaluated(symbols)
+    device = torch.device("cpu") if cuda_index < 0 else torch.device("cuda", cuda_index)
+    return torch.empty_strided(sizes, strides, dtype=dtype or _DTYPES.get(name, torch.complex64), device=device)
+
+
 class Symbols:
     """The expressions that are known so far in one graph. Nothing here adds a guard."""
 
     def __init__(self) -> None:
         self._known: dict[sympy.Expr, Any] = {}
-        self.count = 0
-        self.examples: dict[int, int] = {}
+        self._values: list[torch.SymInt] = []  # by symbol
+        self._opaque: list[object] = []
+
+    @property
+    def count(self) -> int:
+        return len(self._values)
+
+    @property
+    def examples(self) -> dict[int, int]:
+        return {k: value.node.hint for k, value in enumerate(self._values) if isinstance(value.node.hint, int)}
 
     def find(self, value: torch.SymInt) -> Any:
         """Returns the core's expression for `value`, or None if it cannot be computed from known symbols."""
@@ -78,7 +94,8 @@ class Symbols:
         if isinstance(value, torch.SymInt) and is_symbolic_integer(value):
             return bridge.Type.integer(self._declare(value, is_size=False))
         if not isinstance(value, torch.Tensor) or not _is_plain(value):
-            return bridge.Type.opaque()
+            self._opaque.append(value)
+            return bridge.Type.opaque(len(self._opaque))
         device = value.device
         if device.type not in ("cpu", "cuda") or (device.type == "cuda" and torch.version.hip):
             raise NotImplementedError(f"Ferrite compiles for CPUs and NVIDIA GPUs, and this graph uses {device}.")
@@ -89,6 +106,15 @@ class Symbols:
         cuda_index = -1 if device.type == "cpu" else device.index
         return bridge.Type.tensor(DTYPE_NAMES.get(value.dtype, "other"), cuda_index, sizes, strides)
 
+    def example_of(self, given: Any) -> Any:
+        """The inverse of `type_of`, under a fake mode. An opaque value that the core has made itself is a tensor."""
+        if given.is_tensor:
+            return empty_of(given, self._values)
+        (number,) = given.evaluated(self._values)
+        if given.is_opaque:
+            return self._opaque[number - 1] if number else torch.empty(0, device="cpu")
+        return number
+
     def _declare(self, value: torch.SymInt, *, is_size: bool) -> Any:
         found = self.find(value)
         if found is not None:
@@ -96,9 +122,7 @@ class Symbols:
         expr = value.node.expr
         make = bridge.Expr.size if is_size or expr.is_nonnegative else bridge.Expr.integer
         self._known[expr] = make(self.count)
-        if isinstance(value.node.hint, int):
-            self.examples[self.count] = value.node.hint
-        self.count += 1
+        self._values.append(value)
         return self._known[expr]
 
     def _translate(self, expr: sympy.Expr) -> Any:

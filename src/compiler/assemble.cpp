@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <functional>
+#include <span>
 #include <utility>
 
 #include "compiler/arithmetic.h"
@@ -10,6 +11,7 @@
 #include "graph/symbols.h"
 #include "support/overloaded.h"
 #include "support/ranges.h"
+#include "types/builtins.h"
 
 namespace ferrite {
 namespace {
@@ -46,7 +48,7 @@ class Assembler {
       const Step& work = plan_->schedule[step];
       const auto* group = std::get_if<Group>(&work);
       const int at = group != nullptr ? group->stages.back().node : std::get<int>(work);
-      blaming(graph_->nodes[at], [&] { group != nullptr ? launch(*group, step) : perform(at); });
+      blaming(graph_->nodes[at], [&] { group != nullptr ? launch(*group, step) : perform(at, step); });
       release(plan_->memory.released_after[step]);
       close_arenas(step);
     }
@@ -166,7 +168,7 @@ class Assembler {
     if (!group.is_batched_with_next) emit(std::exchange(batch_, {}));
   }
 
-  void perform(int at) {
+  void perform(int at, int step) {
     const Node& node = graph_->nodes[at];
     if (node.op == Op::matmul) {
       multiply(node);
@@ -178,12 +180,27 @@ class Assembler {
       return;
     }
     std::vector<Slot> views;
-    std::vector<Slot> operands = mapped(node.operands, [&](Value operand) { return slot_holding(operand, views); });
+    std::vector<Slot> operands;
+    // A drawn integer has only a register.
+    if (node.name != builtin::kPackIntegers)
+      operands = mapped(node.operands, [&](Value operand) { return slot_holding(operand, views); });
     std::vector<Slot> results = mapped(node.results, [&](Value result) { return define(result); });
     if (node.op == Op::fetch) {
       emit(does::Copy{results[0], operands[0]});
+    } else if (node.op == Op::invoke) {
+      // The region is to free what it is the last to use, such as the tensors that a forward pass has saved.
+      const auto hand_over = [&] {
+        std::vector<Value> dying = plan_->memory.released_after[step];
+        std::erase_if(dying, [&](Value value) { return graph_->producers[value] == at; });
+        release(dying);
+      };
+      run_region(plan_->regions.at(at)[0], operands, results, hand_over);
     } else if (node.op == Op::cond) {
       branch(plan_->regions.at(at), operands, results);
+    } else if (node.op == Op::loop) {
+      loop(plan_->regions.at(at), std::move(operands), results);
+    } else if (node.op == Op::repeat) {
+      repeat(node, plan_->regions.at(at)[0], std::move(operands), results);
     } else {
       program_->callees.push_back(
           {node.name, mapped(node.arguments, [&](const Argument& given) { return argument(given); })});
@@ -214,22 +231,92 @@ class Assembler {
                       given.value);
   }
 
+  [[nodiscard]] int here() const { return length(program_->instructions); }
+
+  /// Returns the jump's position, for `land`.
+  int jump_ahead(Number unless = {}) {
+    emit(does::Jump{0, unless});
+    return here() - 1;
+  }
+  void land(int jump) { std::get<does::Jump>(program_->instructions[jump]).target = here(); }
+
+  Number truth_of(Slot slot) {
+    const Register truth = number_.fresh_register();
+    emit(does::Read{slot, does::Read::Part::truth, 0, truth});
+    return {truth};
+  }
+
   void branch(const std::vector<Plan>& regions, const std::vector<Slot>& operands, const std::vector<Slot>& results) {
-    const auto here = [&] { return length(program_->instructions); };
-    const auto land = [&](int jump) { std::get<does::Jump>(program_->instructions[jump]).target = here(); };
-    const int to_second = here();
-    emit(does::Jump{.unless = operands[0]});
-    run_region(regions[0], operands, results);
-    const int to_end = here();
-    emit(does::Jump{});
+    const std::span given = std::span(operands).subspan(1);
+    const int to_second = jump_ahead(truth_of(operands[0]));
+    run_region(regions[0], given, results);
+    const int to_end = jump_ahead();
     land(to_second);
-    run_region(regions[1], operands, results);
+    run_region(regions[1], given, results);
     land(to_end);
   }
 
-  void run_region(const Plan& region, const std::vector<Slot>& operands, const std::vector<Slot>& results) {
+  /// Carried values live in the slots of the results.
+  void start_carrying(std::vector<Slot>& operands, std::span<const Slot> carried) {
+    for (int k = 0; k < length(carried); ++k) emit(does::Copy{carried[k], std::exchange(operands[k], carried[k])});
+  }
+
+  void loop(const std::vector<Plan>& regions, std::vector<Slot> operands, const std::vector<Slot>& results) {
+    start_carrying(operands, results);
+    const int start = here();
+    const Slot goes_on = fresh_slot();
+    run_region(regions[0], operands, {&goes_on, 1});
+    const int to_end = jump_ahead(truth_of(goes_on));
+    run_region(regions[1], operands, results);
+    emit(does::Jump{start, {}});
+    land(to_end);
+  }
+
+  void repeat(const Node& node, const Plan& body, std::vector<Slot> operands, const std::vector<Slot>& results) {
+    const auto carried = static_cast<int>(node.exprs[0].constant());
+    const auto sliced = static_cast<int>(node.exprs[1].constant());
+    // What the rows need is computed ahead, since later code may share it and the loop may never run.
+    std::vector<does::View> rows;
+    const auto slice = [&](Value whole, Slot slot) {
+      TensorSpec row = spec(whole);
+      const Number step = row.strides.front();
+      row.sizes.erase(row.sizes.begin());
+      row.strides.erase(row.strides.begin());
+      return rows.emplace_back(does::View{fresh_slot(), slot, std::move(row), step}).slot;
+    };
+    for (int k = carried; k < carried + sliced; ++k) {
+      address_of(holder_of(*graph_, node.operands[k]), 0);  // the rows count on its strides
+      operands[k] = slice(node.operands[k], operands[k]);
+    }
+    for (int k = carried; k < length(results); ++k) {
+      emit(does::Allocate{results[k], spec(node.results[k]), number_.fresh_register()});
+      operands.push_back(slice(node.results[k], results[k]));
+    }
+    const std::span carried_slots = std::span(results).first(carried);
+    start_carrying(operands, carried_slots);
+    const Number rounds = number_(graph_->types[node.operands[carried]].sizes[0]);
+    const Register round = number_.fresh_register();
+    emit(does::Compute{does::Compute::Op::add, round, {}, {}});
+
+    const int start = here();
+    const int to_end = jump_ahead(number_.add(rounds, number_.mul({round}, {0, -1})));
+    for (does::View& row : rows) {
+      row.offset = number_.mul({round}, row.offset);
+      emit(row);
+    }
+    run_region(body, operands, carried_slots);
+    emit(does::Compute{does::Compute::Op::add, round, {round}, {0, 1}});
+    emit(does::Jump{start, {}});
+    land(to_end);
+    for (const does::View& row : rows) emit(does::Release{row.slot});
+  }
+
+  void run_region(
+      const Plan& region, std::span<const Slot> operands, std::span<const Slot> results,
+      const std::function<void()>& once_passed = [] {}) {
     Assembler inner(region, *kernels_, *program_);
-    for (int k = 1; k < length(operands); ++k) emit(does::Copy{inner.input_slot(k - 1), operands[k]});
+    for (int k = 0; k < length(operands); ++k) emit(does::Copy{inner.input_slot(k), operands[k]});
+    once_passed();
     const std::vector<Slot> outputs = inner.run();
     for (int k = 0; k < length(results); ++k) emit(does::Copy{results[k], outputs[k]});
     for (Slot output : outputs) emit(does::Release{output});

@@ -13,11 +13,11 @@
 #include "graph/verify.h"
 #include "kernel/text.h"
 #include "kernel/verify.h"
-
 #include "lowering/lower.h"
 #include "passes/common_subexpressions.h"
 #include "passes/dead_code.h"
 #include "passes/fuse.h"
+#include "passes/late_waits.h"
 #include "passes/realize.h"
 #include "passes/simplify.h"
 #include "passes/split_reductions.h"
@@ -25,11 +25,25 @@
 #include "support/parallel.h"
 #include "support/ranges.h"
 #include "symbolic/translate.h"
+#include "types/builtins.h"
 
 namespace ferrite {
 namespace {
 
 Graph cleaned(const Graph& graph) { return eliminate_dead_code(eliminate_common_subexpressions(simplify(graph))); }
+
+Graph checked(Stages& stages, std::string_view name, const std::function<Graph()>& pass) {
+  Graph graph;
+  stages.run(name, [&] { verify(graph = pass()); });
+  stages.dump_stage(name, [&] { return annotated(graph); });
+  return graph;
+}
+
+Graph lowered(Graph graph, const LoweringOptions& options, Stages& stages) {
+  graph = checked(stages, "import", [&] { return std::move(graph); });
+  graph = checked(stages, "lower", [&] { return eliminate_dead_code(lower(graph, options)); });
+  return checked(stages, "simplify", [&] { return cleaned(graph); });
+}
 
 void count(const Program& program) {
   update_statistics([&](Statistics& all) {
@@ -43,7 +57,7 @@ void count(const Program& program) {
       }
     }
     for (const Callee& callee : program.callees) {
-      if (callee.name != kIdentityCallee) ++all.extern_ops[callee.name];
+      if (!callee.name.starts_with(builtin::kPrefix)) ++all.extern_ops[callee.name];
     }
   });
 }
@@ -75,21 +89,15 @@ class Pipeline {
  private:
   Plan plan(Graph graph) {
     const CostsByDevice costs = [&](Device device) { return targets_->of(device).costs; };
-    const auto rewrite = [&](std::string_view name, const std::function<Graph()>& pass) {
-      stages_.run(name, [&] { verify(graph = pass()); });
-      stages_.dump_stage(name, [&] { return annotated(graph); });
-    };
-    rewrite("import", [&] { return std::move(graph); });
-    rewrite("lower", [&] { return eliminate_dead_code(lower(graph, options_->lowering)); });
-    rewrite("simplify", [&] { return cleaned(graph); });
-    rewrite("split", [&] { return cleaned(split_reductions(graph, costs)); });
-    rewrite("realize", [&] { return eliminate_dead_code(realize(graph, costs)); });
+    graph = lowered(std::move(graph), options_->lowering, stages_);
+    graph = checked(stages_, "split", [&] { return cleaned(split_reductions(graph, costs)); });
+    graph = checked(stages_, "realize", [&] { return place_waits_late(eliminate_dead_code(realize(graph, costs))); });
 
     Plan plan{.graph = std::move(graph)};
     stages_.run("fuse", [&] { plan.schedule = fuse(plan.graph); });
     stages_.run("codegen", [&] { generate_kernels(plan); });
     stages_.dump_stage("fuse", [&] { return describe(plan.graph, plan.schedule); });
-    stages_.run("plan_memory", [&] { plan.memory = plan_memory(plan.graph, plan.schedule); });
+    stages_.run("plan_memory", [&] { plan.memory = plan_memory(plan.graph, plan.schedule, costs); });
     for (int at = 0; at < length(plan.graph.nodes); ++at) {
       for (const Graph& region : plan.graph.nodes[at].regions) plan.regions[at].push_back(this->plan(region));
     }
@@ -162,6 +170,16 @@ class Pipeline {
 };
 
 }  // namespace
+
+Partition split_passes(const Graph& joint, int argument_count, int result_count, const CompileOptions& options) {
+  Stages stages(options.dump_directory, options.stop);
+  const Graph graph = lowered(joint, options.lowering, stages);
+  Partition passes;
+  stages.run("partition", [&] {
+    passes = partition(graph, find_signature(eliminate_dead_code(joint), argument_count, result_count));
+  });
+  return passes;
+}
 
 std::unique_ptr<Executable> compile(Graph aten, const std::shared_ptr<Targets>& targets,
                                     const CompileOptions& options) {

@@ -8,6 +8,7 @@
 #include "compiler/targets.h"
 #include "graph/graph.h"
 #include "lowering/options.h"
+#include "passes/partition.h"
 #include "runtime/executable.h"
 
 namespace ferrite {
@@ -21,7 +22,10 @@ struct CompileOptions {
   std::stop_token stop;
 };
 
-/// Compiles a graph of ATen calls. Errors name the stage, the operator and the user's source line.
+/// Lowers a joint graph of ATen calls (see passes/joint.h), and makes of it two graphs for `compile`.
+Partition split_passes(const Graph& joint, int argument_count, int result_count, const CompileOptions& options);
+
+/// Compiles a graph of ATen calls, or a lowered one. Errors name the stage, the operator and the user's source line.
 std::unique_ptr<Executable> compile(Graph aten, const std::shared_ptr<Targets>& targets, const CompileOptions& options);
 
 }  // namespace ferrite

@@ -58,8 +58,12 @@ Expr bytes_of(const Type& type) {
 
 class Planner {
  public:
-  Planner(const Graph& graph, const Schedule& schedule)
-      : graph_(&graph), schedule_(&schedule), last_use_(graph.types.size(), -1), is_seen_outside_(graph.types.size()) {
+  Planner(const Graph& graph, const Schedule& schedule, const CostsByDevice& costs)
+      : graph_(&graph),
+        schedule_(&schedule),
+        costs_(&costs),
+        last_use_(graph.types.size(), -1),
+        is_seen_outside_(graph.types.size()) {
     for (Value input : graph.inputs) input_symbols_.bind(graph.types[input]);
     for (int step = 0; step < length(schedule); ++step) {
       const int* node = std::get_if<int>(&schedule[step]);
@@ -121,11 +125,14 @@ class Planner {
   [[nodiscard]] bool is_scratch(Value value) const {
     const bool is_ours =
         graph_->producer(value, Op::materialize) != nullptr || graph_->producer(value, Op::matmul) != nullptr;
-    return is_ours && !is_seen_outside_[value] && input_symbols_.binds_all_of(graph_->types[value]);
+    const Type& type = graph_->types[value];
+    return is_ours && !is_seen_outside_[value] && input_symbols_.binds_all_of(type) &&
+           estimate(element_count(type)) <= (*costs_)(type.device).largest_scratch_bytes / byte_size(type.dtype);
   }
 
   const Graph* graph_;
   const Schedule* schedule_;
+  const CostsByDevice* costs_;
   std::vector<int> last_use_;
   std::vector<bool> is_seen_outside_;
   SymbolScope input_symbols_;
@@ -133,6 +140,8 @@ class Planner {
 
 }  // namespace
 
-MemoryPlan plan_memory(const Graph& graph, const Schedule& schedule) { return Planner(graph, schedule).run(); }
+MemoryPlan plan_memory(const Graph& graph, const Schedule& schedule, const CostsByDevice& costs) {
+  return Planner(graph, schedule, costs).run();
+}
 
 }  // namespace ferrite

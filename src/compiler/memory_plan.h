@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "passes/costs.h"
 #include "passes/schedule.h"
 
 namespace ferrite {
@@ -15,9 +16,10 @@ struct Arena {
 
 /// Where each buffer lives, and for how long.
 ///
-/// A buffer that only kernels and matrix products touch is *scratch*, and has an offset in its device's arena. The
-/// arena is a row of compartments, each as large as its largest tenant, because symbolic sizes cannot be packed by
-/// address. Every other buffer is a tensor of the host's, released after its last use unless it is returned.
+/// A buffer that only kernels and matrix products touch is *scratch*, unless it is large for its device, and has an
+/// offset in its device's arena. The arena is a row of compartments, each as large as its largest tenant, because
+/// symbolic sizes cannot be packed by address. Every other buffer is a tensor of the host's, released after its last
+/// use unless it is returned.
 struct MemoryPlan {
   std::vector<std::optional<Expr>> scratch_offsets;  // by value, in bytes
   std::map<Device, Arena> arenas;
@@ -25,6 +27,6 @@ struct MemoryPlan {
   std::vector<std::vector<Value>> released_after;  // by step
 };
 
-MemoryPlan plan_memory(const Graph& graph, const Schedule& schedule);
+MemoryPlan plan_memory(const Graph& graph, const Schedule& schedule, const CostsByDevice& costs);
 
 }  // namespace ferrite

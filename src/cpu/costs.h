@@ -7,6 +7,7 @@ namespace ferrite {
 /// A launch is cheap here, so almost any broadcast value is worth a buffer.
 inline constexpr Costs kCpuCosts{
     .broadcast_budget = 3,
+    .instructions_per_byte = 0,
     .gather_cost = 16,
     .enough_rows = 32,
     .shortest_row_part = 32768,
@@ -14,6 +15,7 @@ inline constexpr Costs kCpuCosts{
     .shortest_column_part = 128,
     .narrowest_columns = 64,
     .fewest_scan_parts = INT64_MAX,
+    .largest_scratch_bytes = INT64_MAX,
 };
 
 }  // namespace ferrite

@@ -9,6 +9,7 @@ namespace ferrite {
 constexpr Costs cuda_costs(int64_t multiprocessors) {
   return {
       .broadcast_budget = 24,
+      .instructions_per_byte = 15,
       .gather_cost = 2,
       .enough_rows = 4 * multiprocessors,
       .shortest_row_part = 4096,
@@ -16,6 +17,7 @@ constexpr Costs cuda_costs(int64_t multiprocessors) {
       .shortest_column_part = 128,
       .narrowest_columns = 256,
       .fewest_scan_parts = 8,
+      .largest_scratch_bytes = int64_t{1} << 20,
   };
 }
 

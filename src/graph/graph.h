@@ -28,7 +28,9 @@ struct Type {
   Device device;
   Shape sizes;
   std::optional<Shape> strides;
-  Expr integer;
+  Expr integer;  // of an opaque value, a number by which the front end knows it
+
+  static Type opaque(int number = 0) { return {.kind = Kind::opaque, .integer = number}; }
 
   [[nodiscard]] bool is_tensor() const { return kind == Kind::tensor; }
   [[nodiscard]] bool in_memory() const { return strides.has_value(); }
@@ -66,7 +68,12 @@ enum class Op : uint8_t {
   draw,   // a new (seed, offset) from the generator of the device in its results' type
   fetch,  // the one element of a CPU tensor, as an integer: a float gives the bits of its f64
   call,   // the host's operator `name`, on `arguments`
-  cond,   // runs region 0 if operand 0 is true, else region 1, on the further operands
+  // With regions. Results that are *carried* start as the first operands, and each round's outputs replace them.
+  invoke,  // runs region 0
+  cond,    // runs region 0 if operand 0 is true, else region 1, on the further operands
+  loop,    // runs region 1 for as long as region 0 gives true; all results are carried
+  repeat,  // runs region 0 for each row of the `exprs[1]` operands that follow the `exprs[0]` carried ones. It gets
+           // that row of these, and after all operands that row of each further result, which it fills.
 };
 
 /// What a node does besides giving results. One with an effect is never dropped, nor moved past another.
@@ -80,6 +87,8 @@ enum class Effect : uint8_t {
 struct Source {
   std::string op;        // the operator that the node came from
   std::string location;  // the user's file, line and code
+  int checkpoint = 0;    // the number of the activation checkpoint that it lies in, if any
+  bool is_kept = false;  // it must not be computed again for the backward pass
 };
 
 struct Graph;

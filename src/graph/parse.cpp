@@ -118,7 +118,7 @@ class Parser {
       in_->list_until("=", [&] { std::tie(names.emplace_back(), results.emplace_back()) = definition(); });
     }
     Node node{.op = Op::map};
-    if (!accept_enum(*in_, Op::cond, node.op) || node.combines()) {
+    if (!accept_enum(*in_, Op::repeat, node.op) || node.combines()) {
       node.function = parse_enum(*in_, kLastScalarOp, "an operation");
     }
     if (node.op == Op::write) accept_enum(*in_, kLastScalarOp, node.function);

@@ -7,6 +7,20 @@
 
 namespace ferrite {
 
+std::vector<Value> Builder::call(std::string_view name, std::vector<Value> operands,
+                                 const std::vector<Argument>& others, std::vector<Type> results, Effect effect) {
+  std::vector<Argument> arguments =
+      mapped(sequence(0, length(operands)), [](int k) { return Argument{OperandRef{k}}; });
+  arguments.insert(arguments.end(), others.begin(), others.end());
+  Node node{.op = Op::call,
+            .operands = std::move(operands),
+            .name = std::string(name),
+            .arguments = std::move(arguments),
+            .effect = effect,
+            .source = source};
+  return graph.append(std::move(node), std::move(results)).results;
+}
+
 Tensor constant(Builder& builder, const Type& type, const Argument& number) {
   const auto make = [&](DType dtype, Argument value) {
     const Type made{.dtype = dtype, .device = type.device, .sizes = type.sizes};

@@ -2,6 +2,7 @@
 #include <concepts>
 #include <memory>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "graph/graph.h"
@@ -17,6 +18,10 @@ struct Builder {
     node.source = source;
     return graph.append(std::move(node), std::move(type));
   }
+
+  /// Appends a call whose arguments are its operands, and then `others`.
+  std::vector<Value> call(std::string_view name, std::vector<Value> operands, const std::vector<Argument>& others,
+                          std::vector<Type> results, Effect effect = Effect::none);
 };
 
 /// A handle on a value under construction. The functions below build primitives from such handles.

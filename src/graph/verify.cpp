@@ -27,7 +27,7 @@ class NodeVerifier {
       : graph_(&graph), node_(&node), scope_(&scope) {}
 
   void run() const {
-    check(node_->regions.empty() || node_->op == Op::cond, "it takes no regions");
+    check(node_->regions.empty() || node_->op >= Op::call, "it takes no regions");
     check(!node_->is_pure() || node_->effect == Effect::none, "a pure node has no effect");
     if (node_->op <= Op::matmul) {
       check(node_->results.size() == 1, "it has {} results, not one", node_->results.size());
@@ -187,13 +187,43 @@ class NodeVerifier {
     }
   }
 
-  void cond() const {
-    check(node_->regions.size() == 2, "it takes two regions");
-    for (const Graph& region : node_->regions) {
-      check(region.inputs.size() + 1 == node_->operands.size() && region.outputs.size() == node_->results.size(),
+  void require_regions(int inputs, const std::vector<int>& outputs) const {
+    check(node_->regions.size() == outputs.size(),
+          outputs.size() == 1 ? "it takes one region" : "it takes two regions");
+    for (int k = 0; k < length(outputs); ++k) {
+      const Graph& region = node_->regions[k];
+      check(length(region.inputs) == inputs && length(region.outputs) == outputs[k],
             "a region does not match its operands and results");
-      verify(region);
     }
+  }
+
+  void repeat() const {
+    check(node_->exprs.size() == 2 && std::ranges::all_of(node_->exprs, &Expr::is_constant), "it takes two counts");
+    const auto carried = static_cast<int>(node_->exprs[0].constant());
+    const auto sliced = static_cast<int>(node_->exprs[1].constant());
+    check(
+        carried >= 0 && carried <= length(node_->results) && sliced > 0 && carried + sliced <= length(node_->operands),
+        "it cannot carry {} operands and slice {}", carried, sliced);
+    require_regions(length(node_->operands) + length(node_->results) - carried, {carried});
+    const auto require_rows = [&](const Type& type) {
+      require_tensor(type, true);
+      check(type.rank() > 0, "{} has no rows", type);
+    };
+    for (int k = carried; k < carried + sliced; ++k) require_rows(operand(k));
+    for (int k = carried; k < length(node_->results); ++k) require_rows(graph_->types[node_->results[k]]);
+  }
+
+  void control_flow() const {
+    const int operands = length(node_->operands);
+    const int results = length(node_->results);
+    if (node_->op == Op::invoke) require_regions(operands, {results});
+    if (node_->op == Op::cond) require_regions(operands - 1, {results, results});
+    if (node_->op == Op::repeat) repeat();
+    if (node_->op == Op::loop) {
+      require_operands(results, operands);
+      require_regions(operands, {1, results});
+    }
+    for (const Graph& region : node_->regions) verify(region);
   }
 
   void impure() const {
@@ -233,7 +263,7 @@ class NodeVerifier {
           for (Value value : *values) require_usable_outside(graph_->types[value]);
         }
         for (const Argument& given : node_->arguments) argument(given);
-        if (node_->op == Op::cond) cond();
+        control_flow();
     }
   }
 

@@ -10,6 +10,7 @@
 #include "lowering/table.h"
 #include "support/format.h"
 #include "support/ranges.h"
+#include "types/builtins.h"
 
 namespace ferrite {
 namespace {
@@ -100,6 +101,7 @@ class Finder {
   };
 
   void note(const Node& node, int at) {
+    if (node.name == builtin::kAwaitGradients) turn_ = at;
     if (is_view(node)) {
       memory_of(node.operands[0]).is_restrided |=
           node.name.ends_with("as_strided.default") || node.name == "aten::unfold.default";
@@ -156,6 +158,8 @@ class Finder {
     // Someone would see the old value changed, or the new one in an input. A copy stands for a write that eager makes.
     const bool is_kept = old.may_be_kept && kind != Table::Kind::copy;
     if (old.input ? result.is_returned || result.has_unknown_owner : old.is_returned || is_kept) return false;
+    // What the forward pass saves may serve several backward passes.
+    if (!old.input && graph_->producers[current_family(changed)] < turn_ && turn_ < at) return false;
     // A view is no fresh tensor: it has an offset, and may overlap itself.
     if (lies_in_view(changed) && (old.is_restrided || result.is_restrided || result.is_returned)) return false;
     for (const auto& [position, operand] : uses_after(old, at)) {
@@ -187,6 +191,7 @@ class Finder {
   std::vector<Memory> memories_;  // by family
   std::vector<Value> continued_by_;
   std::vector<bool> lies_in_view_;  // by value
+  int turn_ = Aliases::kNever;      // where a joint graph's backward pass begins
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "graph/blame.h"
 #include "graph/indexing.h"
+#include "lowering/control_flow.h"
 #include "lowering/foreach.h"
 #include "lowering/in_place.h"
 #include "lowering/table.h"
@@ -48,34 +49,24 @@ bool try_lowering(Environment& environment, const Node& node, bool may_overwrite
   }
 }
 
-void keep(Environment& environment, const Node& node) {
-  Builder& builder = environment.builder();
-  Node kept = node;
-  kept.operands = mapped(node.operands, [&](Value value) { return environment.memory(value).value(); });
-  const std::vector<Value> results =
-      builder.graph.append(std::move(kept), mapped(node.results, [&](Value v) { return environment.aten().types[v]; }))
-          .results;
-  for (int k = 0; k < length(results); ++k) {
-    environment.define(node.results[k], {builder, results[k]});
-    if (node.may_alias && !node.operands.empty()) environment.note_alias(node.results[k], node.operands[0]);
-  }
-  if (node.effect != Effect::mutating) return;
-  for (Value operand : node.operands) environment.note_write(operand);
-}
-
 }  // namespace
 
 Graph lower(const Graph& aten, const LoweringOptions& options) {
+  if (std::ranges::any_of(aten.nodes, [](const Node& node) { return node.op != Op::call; })) return aten;
   Environment environment(aten, options);
   const std::vector<bool> in_place = find_updates_in_place(aten);
   const auto lower_or_keep = [&](const Node& node) {
-    if (!try_lowering(environment, node, !node.results.empty() && in_place[node.result()])) keep(environment, node);
+    if (!try_lowering(environment, node, !node.results.empty() && in_place[node.result()])) environment.keep(node);
   };
   Builder& builder = environment.builder();
   for (Value input : aten.inputs) environment.define(input, {builder, builder.graph.add_input(aten.types[input])});
   for (const Node& node : aten.nodes) {
     builder.source = node.source;
     blaming(node, [&] {
+      if (!node.regions.empty()) {
+        lower_control_flow(environment, node);
+        return;
+      }
       const std::vector<Node> parts = expand_foreach(node);
       if (parts.empty()) lower_or_keep(node);
       std::ranges::for_each(parts, lower_or_keep);

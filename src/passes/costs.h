@@ -10,6 +10,8 @@ namespace ferrite {
 struct Costs {
   /// The instructions that a value may take if it is computed again for each element that it is broadcast to.
   int broadcast_budget;
+  /// A repeatedly used value may take this many instructions for each of its bytes before it is stored instead.
+  int instructions_per_byte;
   /// The instructions that a load takes whose address is not linear across a vector.
   int gather_cost;
 
@@ -24,6 +26,9 @@ struct Costs {
 
   /// A scan that is split reads its elements twice, which takes this many parts to make up for.
   int64_t fewest_scan_parts;
+
+  /// A larger buffer is allocated on its own, and so holds memory only while it is in use.
+  int64_t largest_scratch_bytes;
 };
 
 using CostsByDevice = std::function<Costs(Device)>;

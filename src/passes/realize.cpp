@@ -144,8 +144,9 @@ class Realizer {
     const Formula& formula = formulas_[value];
     const Type& type = graph_->types[value];
     if (demands_[value] < kSlack || is_transparent(*graph_, node)) return false;
-    if (demands_[value] >= kBroadcastDemand && formula.cost > (*costs_)(type.device).broadcast_budget) return true;
-    if (formula.cost > kRecomputeBudget) return true;
+    const Costs costs = (*costs_)(type.device);
+    if (demands_[value] >= kBroadcastDemand && formula.cost > costs.broadcast_budget) return true;
+    if (formula.cost > std::max(kRecomputeBudget, costs.instructions_per_byte * byte_size(type.dtype))) return true;
     double read_bytes = 0;
     for (const auto& [source, read] : formula.sources)
       read_bytes += read.elements * byte_size(graph_->types[source].dtype);

@@ -2,7 +2,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -42,7 +41,7 @@ struct Compute {
 
 struct Read {
   /// The `integer` of a tensor is its one element; of a float, the bits of its f64.
-  enum class Part : uint8_t { size, stride, integer };
+  enum class Part : uint8_t { size, stride, integer, truth };
   Slot slot;
   Part part;
   int dimension;
@@ -137,10 +136,10 @@ struct ExternCall {
   std::vector<Slot> results;
 };
 
-/// Goes on at instruction `target`, except if `unless` holds a true value.
+/// Goes on at instruction `target`, except if `unless` is not zero.
 struct Jump {
   int target;
-  std::optional<Slot> unless;
+  Number unless;
 };
 
 }  // namespace instruction
@@ -149,9 +148,6 @@ using Instruction = std::variant<instruction::Compute, instruction::Read, instru
                                  instruction::AllocateArena, instruction::Release, instruction::View, instruction::Copy,
                                  instruction::Draw, instruction::Launch, instruction::Batch, instruction::Matmul,
                                  instruction::ExternCall, instruction::Jump>;
-
-/// Returns its arguments: how a number or `None` gets into a slot.
-inline constexpr std::string_view kIdentityCallee = "ferrite::identity";
 
 struct Callee {
   std::string name;

@@ -34,6 +34,7 @@ struct Printer {
   }
   std::string operator()(const instruction::Read& it) const {
     if (it.part == instruction::Read::Part::integer) return format("r{} = t{}", it.result, it.slot);
+    if (it.part == instruction::Read::Part::truth) return format("r{} = t{} is true", it.result, it.slot);
     return format("r{} = t{}.{}({})", it.result, it.slot, it.part == instruction::Read::Part::size ? "size" : "stride",
                   it.dimension);
   }
@@ -71,7 +72,7 @@ struct Printer {
     return format("({}) = {}({})", slots(it.results), program->callees[it.callee].name, slots(it.operands));
   }
   std::string operator()(const instruction::Jump& it) const {
-    return format("jump to {}{}", it.target, it.unless ? format(" unless t{}", *it.unless) : "");
+    return format("jump to {}{}", it.target, it.unless.base != 0 ? format(" unless {}", it.unless) : "");
   }
 };
 

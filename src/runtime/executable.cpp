@@ -41,7 +41,7 @@ class Run {
   }
 
   void operator()(const instruction::Jump& it) {
-    if (!it.unless || !host_->is_true(*it.unless)) next_ = it.target;
+    if (registers_(it.unless) == 0) next_ = it.target;
   }
 
   void operator()(const instruction::Launch& it) {
@@ -132,9 +132,11 @@ Executable::Executable(Program program, BuildKernel build)
 const LoadedKernel& Executable::kernel(int number) const {
   Code& code = code_[number];
   if (const LoadedKernel* ready = code.ready.load(std::memory_order_acquire)) return *ready;
-  const std::scoped_lock lock(code.building);
-  if (!code.owner) code.owner = build_(program_.kernels[number]);
-  code.ready.store(code.owner.get(), std::memory_order_release);
+  // Threads that race each build it. A lock would stay locked in a process that is forked meanwhile.
+  std::shared_ptr<const LoadedKernel> built = build_(program_.kernels[number]);
+  const LoadedKernel* winner = nullptr;
+  if (!code.ready.compare_exchange_strong(winner, built.get(), std::memory_order_acq_rel)) return *winner;
+  code.owner = std::move(built);
   return *code.owner;
 }
 

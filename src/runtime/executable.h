@@ -2,7 +2,6 @@
 #include <atomic>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "program/program.h"
@@ -27,7 +26,6 @@ class Executable {
  private:
   struct Code {
     std::atomic<const LoadedKernel*> ready = nullptr;
-    std::mutex building;
     std::shared_ptr<const LoadedKernel> owner;
   };
 

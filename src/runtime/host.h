@@ -37,7 +37,6 @@ class Host {
   virtual ~Host() = default;
 
   virtual int64_t read(const instruction::Read& what) = 0;
-  virtual bool is_true(Slot slot) = 0;
   virtual void* expose(const instruction::Expose& what, const Registers& registers) = 0;
   virtual void* allocate(const instruction::Allocate& what, const Registers& registers) = 0;
   virtual void* allocate_arena(Slot slot, Device device, int64_t bytes) = 0;

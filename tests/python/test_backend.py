@@ -115,7 +115,7 @@ def test_ctrl_c_ends_a_compile_that_cannot_finish_and_the_next_call_works(tmp_pa
         return str(tmp_path)
 
     with monkeypatch.context() as patch:
-        patch.setattr("ferrite._backend._new_dump_directory", interrupt_soon)
+        patch.setattr("ferrite._compiler.new_dump_directory", interrupt_soon)
         with pytest.raises(KeyboardInterrupt):
             function(x)
     try:

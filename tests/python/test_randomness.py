@@ -135,6 +135,7 @@ def test_extern_operators_share_the_generator(device):
 @pytest.mark.parametrize("option", ["eager_rng", "fallback_random"])
 def test_eager_rng_gives_eagers_numbers(option, device):
     def function(x):
+        torch.rand_like(x)  # unused, but it moves the generator
         return F.dropout(x, 0.3) + torch.randn_like(x), torch.randint(9, [5], device=device), x.sigmoid().bernoulli()
 
     x = torch.randn(33, 65, device=device)

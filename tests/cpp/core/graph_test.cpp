@@ -35,6 +35,17 @@ constexpr std::string_view kEveryOp = R"(graph(%0: f32[s0, 8]{8, 1}, %1: i64[4, 
   write add "{0} is too far" %18, %21, %9 [i0, i2, 8] (true)
   %22: int(n4) = fetch %2
   %23: i64[] = constant "span" %22 (n4)
+  %24: i64[4, 8]{8, 1} = invoke %1 graph(%0: i64[4, 8]{8, 1}) {
+    return %0
+  }
+  %25: i64[4, 8]{8, 1} = loop %1, %2 graph(%0: i64[4, 8]{8, 1}, %1: opaque) {
+    return %1
+  } graph(%0: i64[4, 8]{8, 1}, %1: opaque) {
+    return %0
+  }
+  %26: i64[4]{1} = repeat %1 [0, 1] graph(%0: i64[8]{1}, %1: i64[]{}) {
+    return
+  }
   return %19, %20
 }
 )";
@@ -88,6 +99,9 @@ TEST(GraphVerifier, RefusesMalformedNodes) {
       {"%4: int(n1), %5: int(n2) = draw", "it gives two integers, at random"},
       {R"(call "f" %0 ([$1]))", "there is no operand $1"},
       {"cond %1 graph() { return }", "it takes two regions"},
+      {"invoke %1 graph() { return }", "a region does not match its operands and results"},
+      {"repeat %1 [0, 0] graph(%0: i64[]{}) { return }", "it cannot carry 0 operands and slice 0"},
+      {"%4: f32[]{} = repeat %1 [0, 1] graph(%0: i64[]{}, %1: f32[]{}) { return }", "f32[]{} has no rows"},
       {"cond %1, %0 graph() { return } graph() { return }", "a region does not match its operands and results"},
       {"cond %1 graph() { return } graph() { %0: i64[4] = iota return }", "node 1 (cond): invalid graph: node 0"},
   });

@@ -12,13 +12,26 @@
 namespace ferrite {
 namespace {
 
-MemoryPlan planned(std::string_view text) {
-  const Graph graph = parse_graph(text);
-  return plan_memory(graph, fuse(graph));
+MemoryPlan planned(const Graph& graph, int64_t largest_scratch_bytes = INT64_MAX) {
+  return plan_memory(graph, fuse(graph), [&](Device) { return Costs{.largest_scratch_bytes = largest_scratch_bytes}; });
 }
+
+MemoryPlan planned(std::string_view text) { return planned(parse_graph(text)); }
 
 std::string offsets(const MemoryPlan& plan) {
   return join(plan.scratch_offsets, " ", [](const auto& offset) { return offset ? to_string(*offset) : "-"; });
+}
+
+TEST(MemoryPlan, LargeBufferIsReleasedAfterItsLastUse) {
+  const Graph graph = parse_graph(R"(graph(%0: f32[16, 4]{4, 1}, %1: f32[4, 16]{16, 1}) {
+    %2: f32[16, 16]{16, 1} = matmul %0, %1
+    %3: f32[16, 4]{4, 1} = matmul %2, %0
+    %4: f32[4, 4]{4, 1} = matmul %1, %3
+    return %4
+  })");
+  const MemoryPlan plan = planned(graph, 256);
+  EXPECT_EQ(offsets(plan), "- - - 0 -");
+  EXPECT_EQ(plan.released_after[1], (std::vector<Value>{0, 2}));
 }
 
 TEST(MemoryPlan, ChainTakesTurnsBetweenTwoCompartments) {
@@ -81,7 +94,7 @@ RC_GTEST_PROP(MemoryPlan, ScratchBuffersThatAreLiveTogetherNeverOverlap, ()) {
   const Graph graph = random_products();
   const std::vector<int> sizes{pick(1, 300), pick(1, 300)};
   RC_LOG() << to_string(graph);
-  const MemoryPlan plan = plan_memory(graph, fuse(graph));
+  const MemoryPlan plan = planned(graph);
   const auto value_of = [&](const Expr& expr) {
     return evaluate(expr, [&](const Atom& size) { return sizes[size.id]; });
   };

@@ -1,0 +1,9 @@
+#pragma once
+#include "bridge/operator_call.h"
+
+namespace ferrite {
+
+/// Binds one of the callees of types/builtins.h.
+BoundCall bind_builtin(const Callee& callee);
+
+}  // namespace ferrite

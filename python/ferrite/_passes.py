@@ -1,0 +1,102 @@
+"""A forward or backward pass that only the core can read, in the form of the FX graph that AOTAutograd asks for."""
+
+import functools
+import itertools
+import operator
+import weakref
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch._prims_common import clone_preserve_strides
+from torch.fx import Graph, GraphModule, Node
+
+from ferrite._compiler import compile_graph
+from ferrite._symbols import empty_of
+
+_NUMBERS = itertools.count()
+_PASSES: "weakref.WeakValueDictionary[int, Pass]" = weakref.WeakValueDictionary()
+
+
+@dataclass(eq=False)
+class Pass:
+    kind: str
+    graph: Any
+    constants: list[object]
+    examples: dict[int, int]
+    lowering: Any
+    dtypes: list[torch.dtype | None] = field(default_factory=list)  # of the outputs that are tensors
+
+    @functools.cached_property
+    def compiled(self) -> Any:
+        return compile_graph(self.kind, self.graph, self.constants, self.examples, self.lowering)
+
+    def as_module(self, inputs: Mapping[str, dict[str, Any]], outputs: Sequence[object]) -> GraphModule:
+        """`inputs` maps names to metadata. An output is given by its metadata too, unless it is a constant."""
+        number = next(_NUMBERS)
+        _PASSES[number] = self
+        graph = Graph()
+        placeholders = [_with_meta(graph.placeholder(name), meta) for name, meta in inputs.items()]
+        values = [output.get("val") if isinstance(output, dict) else output for output in outputs]
+        self.dtypes = [value.dtype if isinstance(value, torch.Tensor) else None for value in values]
+        call = _with_meta(graph.call_function(run_pass, (number, *placeholders)), {"val": values, "pass": self})
+        passed_on = {operand.value: node for operand, node in zip(self.graph.inputs, placeholders, strict=False)}
+
+        def result(k: int, operand: Any) -> Any:
+            if not isinstance(meta := outputs[k], dict):
+                return meta
+            return passed_on.get(operand.value) or _with_meta(graph.call_function(operator.getitem, (call, k)), meta)
+
+        graph.output(tuple(itertools.starmap(result, enumerate(self.graph.outputs))))
+        return GraphModule({}, graph)
+
+
+def find_sole_pass(module: GraphModule) -> Pass | None:
+    """The pass that `module` runs, unless AOTAutograd has added to it."""
+    calls = [node for node in module.graph.nodes if node.op == "call_function" and node.target is not operator.getitem]
+    return calls[0].meta.get("pass") if len(calls) == 1 else None
+
+
+def _with_meta(node: Node, meta: dict[str, Any]) -> Node:
+    node.meta = dict(meta)
+    return node
+
+
+def run_pass(number: int, *arguments: Any) -> Any:
+    """Compiled autograd traces a backward pass again, and then sees it as one operator."""
+    own = _PASSES[number]
+    if torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE) is None:
+        return own.compiled(list(arguments))
+    integers = list(itertools.takewhile(lambda argument: isinstance(argument, (int, torch.SymInt)), arguments))
+    gradients = iter(torch.ops.ferrite.run_backward(number, integers, arguments[len(integers) :]))
+    return [None if dtype is None else next(gradients) for dtype in own.dtypes]
+
+
+def _run_backward(number: int, integers: list[int], tensors: list[torch.Tensor | None]) -> list[torch.Tensor]:
+    own = _PASSES[number]
+    # An operator's results share no memory.
+    taken = {x.untyped_storage()._cdata for x in tensors if x is not None}
+    gradients = []
+    for x, dtype in zip(own.compiled([*integers, *tensors]), own.dtypes, strict=True):
+        if dtype is not None:
+            storage = x.untyped_storage()._cdata
+            gradients.append(clone_preserve_strides(x) if storage in taken else x)
+            taken.add(storage)
+    return gradients
+
+
+def _fake_backward(number: int, integers: list[int], _tensors: list[torch.Tensor | None]) -> list[torch.Tensor]:
+    """A backward pass takes all symbols first, in their order."""
+    own = _PASSES[number]
+    types = map(own.graph.type_of, own.graph.outputs)
+    return [empty_of(each, integers, dtype) for each, dtype in zip(types, own.dtypes, strict=True) if dtype is not None]
+
+
+_LIBRARY = torch.library.Library("ferrite", "FRAGMENT")
+_LIBRARY.define("run_backward(int number, SymInt[] integers, Tensor?[] tensors) -> Tensor[]")
+_LIBRARY.impl("run_backward", _run_backward, "CompositeExplicitAutograd")
+torch.library.register_fake("ferrite::run_backward", _fake_backward, lib=_LIBRARY)
+torch.fx.node.has_side_effect(torch.ops.ferrite.run_backward.default)
+torch.fx.node.has_side_effect(run_pass)
+torch.compiler.allow_in_graph(run_pass)

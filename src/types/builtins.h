@@ -1,0 +1,28 @@
+#pragma once
+#include <string_view>
+
+/// The callees that a host provides beside its operators.
+namespace ferrite::builtin {
+
+inline constexpr std::string_view kPrefix = "builtin:";
+
+/// Returns its arguments: how a number or `None` gets into a slot.
+inline constexpr std::string_view kIdentity = "builtin:identity";
+/// An i64 vector on the CPU that holds its arguments.
+inline constexpr std::string_view kPackIntegers = "builtin:pack_integers";
+
+/// Takes a device, and gives the state of its generator.
+inline constexpr std::string_view kGeneratorState = "builtin:generator_state";
+/// Takes a state and a device, sets the device's generator, and gives the state that it had.
+inline constexpr std::string_view kExchangeGeneratorState = "builtin:exchange_generator_state";
+
+inline constexpr std::string_view kNewList = "builtin:new_list";
+/// Takes a list and a tensor.
+inline constexpr std::string_view kAppend = "builtin:append";
+/// Takes a list, and a tensor to stack instead if the list is empty.
+inline constexpr std::string_view kStack = "builtin:stack";
+
+/// Only in a joint graph, and never run: ends the forward pass, and gives the gradients of its results.
+inline constexpr std::string_view kAwaitGradients = "builtin:await_gradients";
+
+}  // namespace ferrite::builtin
