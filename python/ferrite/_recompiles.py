@@ -19,8 +19,8 @@ _REMEDIES = {
     "momentum": _KEEP_MOMENTUM,
 }
 
-# By group and name, the values that graphs have had as constants. None once the user is warned.
-_constants: WeakKeyDictionary[Optimizer, defaultdict[tuple[int, str], set[object]] | None] = WeakKeyDictionary()
+# By place and name, the values that graphs have had as constants. None once the user is warned.
+_constants: WeakKeyDictionary[Optimizer, defaultdict[tuple[str, str], set[float]] | None] = WeakKeyDictionary()
 
 
 def warn_of_scheduled_constants(graph: GraphModule) -> None:
@@ -30,8 +30,8 @@ def warn_of_scheduled_constants(graph: GraphModule) -> None:
     optimizer = frame.f_locals.get("self") if frame else None
     if not isinstance(optimizer, Optimizer) or (seen := _constants.setdefault(optimizer, defaultdict(set))) is None:
         return
-    for group, name, value in _constant_settings(optimizer, graph):
-        seen[group, name].add(value)
+    for place, name, value in _constant_settings(optimizer, graph):
+        seen[place, name].add(value)
     if changing := sorted({name for (_, name), values in seen.items() if len(values) > _HARMLESS_VALUES}):
         _constants[optimizer] = None
         remedies = (_REMEDIES.get(name, f"Keep `{name}` constant.") for name in changing)
@@ -42,12 +42,14 @@ def warn_of_scheduled_constants(graph: GraphModule) -> None:
         )
 
 
-def _constant_settings(optimizer: Optimizer, graph: GraphModule) -> Iterator[tuple[int, str, object]]:
+def _constant_settings(optimizer: Optimizer, graph: GraphModule) -> Iterator[tuple[str, str, float]]:
+    """Gives the place, the name and the value of each number that is no input of the graph."""
     placeholders = graph.graph.find_nodes(op="placeholder")
     inputs = [node.meta["grapharg"].source.name for node in placeholders if "grapharg" in node.meta]
     for index, group in enumerate(optimizer.param_groups):
         for name, value in group.items():
-            numbers = value if isinstance(value, tuple) else (value,)
             source = f"param_groups[{index}][{name!r}]"
-            if all(isinstance(number, float) for number in numbers) and not any(source in each for each in inputs):
-                yield index, name, value
+            parts = {f"{source}[{i}]": x for i, x in enumerate(value)} if isinstance(value, tuple) else {source: value}
+            for part, number in parts.items():
+                if isinstance(number, float) and not any(part in each for each in inputs):
+                    yield part, name, number
