@@ -3,6 +3,7 @@
 
 #include "bridge/autograd_link.h"
 #include "bridge/builtins.h"
+#include "bridge/cache_binding.h"
 #include "bridge/cpu_arena.h"
 #include "bridge/graph_builder.h"
 #include "bridge/interruptible.h"
@@ -58,9 +59,9 @@ class CompiledGraph {
 
 CompiledGraph compile_graph(const std::shared_ptr<Targets>& targets, Graph graph, const py::list& constants,
                             const LoweringOptions& lowering, std::map<int, int64_t> example_sizes, size_t threads,
-                            const std::string& dump_directory) {
+                            const std::string& dump_directory, const Cache& cache) {
   const size_t input_count = graph.inputs.size();
-  CompileOptions options{lowering, std::move(example_sizes), threads, dump_directory};
+  CompileOptions options{lowering, std::move(example_sizes), threads, dump_directory, {}, cache};
   const auto executable = std::make_shared<std::unique_ptr<Executable>>();
   run_interruptibly([=, graph = std::move(graph), options = std::move(options)](std::stop_token stop) mutable {
     options.stop = std::move(stop);
@@ -117,6 +118,7 @@ py::list call_from_python(const CompiledGraph& graph, const py::list& arguments)
 PYBIND11_MODULE(_bridge, module) {
   using namespace ferrite;  // NOLINT(google-build-using-namespace): this function cannot be inside it
   define_graph_builder(module);
+  define_cache(module);
   py::class_<CompiledGraph>(module, "CompiledGraph", py::dynamic_attr()).def("__call__", &call_from_python);
   py::class_<Targets, std::shared_ptr<Targets>>(module, "Targets").def(py::init<std::string>());
   py::class_<LoweringOptions>(module, "LoweringOptions")

@@ -10,17 +10,19 @@ from typing import Any
 
 import torch
 
+from ferrite._cache import open_cache
 from ferrite._native import bridge
 from ferrite._options import Options
 from ferrite._symbols import DTYPE_NAMES
 
-# PyTorch's CUDA wheels bring the NVRTC of their own major version.
-_TARGETS = bridge.Targets(f"libnvrtc.so.{(torch.version.cuda or '').partition('.')[0]}")
+# PyTorch's CUDA wheels bring the NVRTC of their own version.
+_TARGETS = bridge.Targets(torch.version.cuda or "")
 
 
 def compile_graph(kind: str, graph: Any, constants: list[object], examples: dict[int, int], lowering: Any) -> Any:
     threads = len(os.sched_getaffinity(0))
-    compiled = bridge.compile(_TARGETS, graph, constants, lowering, examples, threads, new_dump_directory(kind))
+    cache = bridge.Cache() if torch.compiler.config.force_disable_caches else open_cache()
+    compiled = bridge.compile(_TARGETS, graph, constants, lowering, examples, threads, new_dump_directory(kind), cache)
     compiled._boxed_call = True  # AOTAutograd then passes one list, which the call empties
     return compiled
 

@@ -77,7 +77,9 @@ class Pipeline {
       for (const DistinctKernel& kernel : kernels_) dump_kernel(stages_, kernel, backend(kernel));
     }
     auto executable = std::make_unique<Executable>(
-        std::move(program), [targets = targets_](const KernelRecipe& recipe) { return targets->kernel(recipe); });
+        std::move(program), [targets = targets_, cache = options_->cache](const KernelRecipe& recipe) {
+          return targets->kernel(recipe, cache);
+        });
     stages_.run("build", [&] {
       for_each_kernel(
           [&](const DistinctKernel& kernel) { executable->kernel(kernel.first_recipe + likely_variant(kernel)); });

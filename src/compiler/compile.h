@@ -20,6 +20,7 @@ struct CompileOptions {
   size_t threads = 1;
   std::filesystem::path dump_directory;  // must exist, unless it is empty
   std::stop_token stop;
+  Cache cache;
 };
 
 /// Lowers a joint graph of ATen calls (see passes/joint.h), and makes of it two graphs for `compile`.

@@ -11,8 +11,9 @@
 namespace ferrite {
 namespace {
 
-Target make_target(Device device, const std::string& nvrtc_library) {
+Target make_target(Device device, const std::string& cuda_version) {
   if (device.kind == DeviceKind::cuda) {
+    const std::string nvrtc_library = "libnvrtc.so." + cuda_version.substr(0, cuda_version.find('.'));
     const CudaDeviceFacts facts = describe_cuda_device(device.index);
     return {cuda_costs(facts.multiprocessors),
             make_cuda_backend({facts.major, facts.minor, facts.multiprocessors, nvrtc_library})};
@@ -27,22 +28,31 @@ Target make_target(Device device, const std::string& nvrtc_library) {
 const Target& Targets::of(Device device) {
   const std::scoped_lock lock(mutex_);
   auto found = targets_.find(device);
-  if (found == targets_.end()) found = targets_.emplace(device, make_target(device, nvrtc_library_)).first;
+  if (found == targets_.end()) found = targets_.emplace(device, make_target(device, cuda_version_)).first;
   return found->second;
 }
 
-std::shared_ptr<const LoadedKernel> Targets::kernel(const KernelRecipe& recipe) {
+std::shared_ptr<const LoadedKernel> Targets::kernel(const KernelRecipe& recipe, const Cache& cache) {
   const Device device = recipe.device;
   const std::pair key(device, digest(recipe.recipe));
   {
     const std::scoped_lock lock(mutex_);
     if (std::shared_ptr<const LoadedKernel> known = kernels_[key].lock()) return known;
   }
-  const std::string code = of(device).backend->build(recipe.recipe);
+  // A recipe names its processor.
+  const std::string toolkit = device.kind == DeviceKind::cuda ? cuda_version_ : "";
+  const std::string code = cache.find_or_make(format("kernel {}\n{}", toolkit, recipe.recipe), [&] {
+    std::string built = of(device).backend->build(recipe.recipe);
+    update_statistics([](Statistics& all) { ++all.kernels_compiled; });
+    return built;
+  });
   std::shared_ptr<const LoadedKernel> loaded =
       device.kind == DeviceKind::cpu ? load_cpu_kernel(code) : load_cuda_kernel(code, device.index);
-  update_statistics([](Statistics& all) { ++all.kernels_compiled; });
   const std::scoped_lock lock(mutex_);
+  if (kernels_.size() > 2 * live_kernels_) {
+    std::erase_if(kernels_, [](const auto& entry) { return entry.second.expired(); });
+    live_kernels_ = kernels_.size();
+  }
   kernels_[key] = loaded;
   return loaded;
 }

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <string>
 
+#include "cache/cache.h"
 #include "kernel/backend.h"
 #include "passes/costs.h"
 #include "program/program.h"
@@ -19,19 +20,21 @@ struct Target {
 /// This machine's processors, and the kernels that are loaded on them. Safe to share between threads.
 class Targets {
  public:
-  explicit Targets(std::string nvrtc_library) : nvrtc_library_(std::move(nvrtc_library)) {}
+  /// `cuda_version`, such as "13.0", says which NVRTC to load.
+  explicit Targets(std::string cuda_version) : cuda_version_(std::move(cuda_version)) {}
 
   /// Throws if Ferrite has no code for `device`.
   const Target& of(Device device);
 
-  /// Builds and loads a kernel, unless an equal one is still in use.
-  std::shared_ptr<const LoadedKernel> kernel(const KernelRecipe& recipe);
+  /// Loads a kernel, unless an equal one is still in use, and builds it unless `cache` has it.
+  std::shared_ptr<const LoadedKernel> kernel(const KernelRecipe& recipe, const Cache& cache);
 
  private:
-  std::string nvrtc_library_;
+  std::string cuda_version_;
   std::mutex mutex_;
   std::map<Device, Target> targets_;
   std::map<std::pair<Device, std::string>, std::weak_ptr<const LoadedKernel>> kernels_;
+  size_t live_kernels_ = 0;  // when they were last counted
 };
 
 }  // namespace ferrite

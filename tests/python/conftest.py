@@ -24,6 +24,7 @@ def gpu(request):
 
 
 @pytest.fixture(autouse=True)
-def _fresh_start():
+def _fresh_start(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("FERRITE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
     torch.compiler.reset()
     torch.manual_seed(0)
