@@ -1,12 +1,14 @@
 #include "bridge/builtins.h"
 
 #include <ATen/Context.h>
+#include <ATen/ops/empty.h>
 #include <ATen/ops/stack.h>
-#include <ATen/ops/tensor.h>
 
+#include <bitset>
 #include <map>
 
 #include "support/ranges.h"
+#include "symbolic/division.h"
 #include "types/builtins.h"
 
 namespace ferrite {
@@ -16,9 +18,28 @@ using Values = std::vector<c10::IValue>;
 
 Values identity(const Values& given) { return given; }
 
+constexpr int kBits = 64;
+
 Values pack_integers(const Values& given) {
-  const std::vector<int64_t> integers = mapped(given, [](const c10::IValue& value) { return value.toInt(); });
-  return {at::tensor(integers, at::kLong)};
+  const at::Tensor packed = at::empty({length(given), kBits}, at::kBool);
+  bool* next = packed.mutable_data_ptr<bool>();
+  for (const c10::IValue& integer : given) {
+    const std::bitset<kBits> bits(integer.toInt());
+    for (int k = 0; k < kBits; ++k) *next++ = bits[k];
+  }
+  return {packed};
+}
+
+Values unpack_integers(const Values& given) {
+  const at::Tensor packed = given[0].toTensor().to(at::kCPU, at::kBool).contiguous();
+  const bool* next = packed.const_data_ptr<bool>();
+  Values integers;
+  while (std::ssize(integers) < packed.size(0)) {
+    std::bitset<kBits> bits;
+    for (int k = 0; k < kBits; ++k) bits[k] = *next++;
+    integers.emplace_back(static_cast<int64_t>(bits.to_ullong()));
+  }
+  return integers;
 }
 
 /// Serves both the reading and the exchange.
@@ -26,7 +47,7 @@ Values generator_state(const Values& given) {
   at::Generator generator = at::globalContext().defaultGenerator(c10::Device(given.back().toStringRef()));
   const std::scoped_lock lock(generator.mutex());
   const at::Tensor old = generator.get_state();
-  if (given.size() > 1) generator.set_state(given[0].toTensor());
+  if (given.size() > 1) generator.set_state(given[0].toTensor().to(at::kCPU, at::kByte));
   return {old};
 }
 
@@ -42,19 +63,58 @@ Values stack(const Values& given) {
   return {rows.empty() ? at::stack(given[1].toTensor()) : at::stack(rows)};
 }
 
-}  // namespace
+int64_t quotient(int64_t a, int64_t b) {
+  check(b != 0, "ZeroDivisionError: integer division or modulo by zero");
+  return floor_div(a, b);
+}
 
-BoundCall bind_builtin(const Callee& callee) {
-  static const std::map<std::string_view, Values (*)(const Values&)> kFunctions{
+using Function = std::function<Values(const Values&)>;
+
+template <class Operation>
+Function on_integers(Operation operation) {
+  return [=](const Values& given) {
+    return Values{operation(given.front().toScalar().toLong(), given.back().toScalar().toLong())};
+  };
+}
+
+const std::map<std::string_view, Function>& functions() {
+  static const std::map<std::string_view, Function> kFunctions{
+      {"builtin:eq", on_integers(std::equal_to())},
+      {"builtin:ne", on_integers(std::not_equal_to())},
+      {"builtin:lt", on_integers(std::less())},
+      {"builtin:le", on_integers(std::less_equal())},
+      {"builtin:gt", on_integers(std::greater())},
+      {"builtin:ge", on_integers(std::greater_equal())},
+      {"builtin:add", on_integers(std::plus())},
+      {"builtin:sub", on_integers(std::minus())},
+      {"builtin:mul", on_integers(std::multiplies())},
+      {"builtin:floordiv", on_integers(quotient)},
+      {"builtin:mod", on_integers([](int64_t a, int64_t b) { return a - (b * quotient(a, b)); })},
+      {"builtin:sym_min", on_integers([](int64_t a, int64_t b) { return std::min(a, b); })},
+      {"builtin:sym_max", on_integers([](int64_t a, int64_t b) { return std::max(a, b); })},
+      {"builtin:sym_not", on_integers([](int64_t a, int64_t /*same*/) { return a == 0; })},
+      {"builtin:and_", on_integers(std::logical_and())},
+      {"builtin:or_", on_integers(std::logical_or())},
       {builtin::kIdentity, identity},
       {builtin::kPackIntegers, pack_integers},
+      {builtin::kUnpackIntegers, unpack_integers},
       {builtin::kGeneratorState, generator_state},
       {builtin::kExchangeGeneratorState, generator_state},
       {builtin::kNewList, new_list},
       {builtin::kAppend, append},
       {builtin::kStack, stack}};
-  const auto found = kFunctions.find(callee.name);
-  check(found != kFunctions.end(), "there is no operator {}", callee.name);
+  return kFunctions;
+}
+
+}  // namespace
+
+std::vector<std::string_view> builtin_names() {
+  return mapped(functions(), [](const auto& entry) { return entry.first; });
+}
+
+BoundCall bind_builtin(const Callee& callee) {
+  const auto found = functions().find(callee.name);
+  check(found != functions().end(), "there is no operator {}", callee.name);
   return [function = found->second, arguments = callee.arguments](std::span<c10::IValue* const> operands,
                                                                   const Registers& registers) {
     return function(mapped(arguments, [&](const auto& given) { return plain_value(given, operands, registers); }));

@@ -46,6 +46,11 @@ void run_interruptibly(std::function<void(std::stop_token)> work) {
   done.get();
 }
 
+void raise_if_interrupted() {
+  const py::gil_scoped_acquire with_gil;
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
+
 void finish_abandoned_work() {
   for (const Abandoned& work : std::exchange(abandoned(), {})) {
     if (work.process == getpid()) work.done.wait();  // a forked child has none of its parent's threads

@@ -13,4 +13,7 @@ void run_interruptibly(std::function<void(std::stop_token)> work);
 /// Waits for abandoned work, which must not outlive the libraries that it is in.
 void finish_abandoned_work();
 
+/// Raises what Python's signal handlers raise. It takes the GIL.
+void raise_if_interrupted();
+
 }  // namespace ferrite

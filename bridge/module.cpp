@@ -130,6 +130,7 @@ PYBIND11_MODULE(_bridge, module) {
            py::kw_only(), py::arg("is_training"), py::arg("eager_rng"), py::arg("is_deterministic"),
            py::arg("default_float"));
   module.def("lowered_operators", &lowered_operators);
+  module.def("builtin_names", &builtin_names);
   module.def("compile", &compile_graph);
   module.def("split_passes", &split_joint_graph);
   module.def("link_to_running_node", [](py::handle tensor) { link_to_running_node(from_python(tensor).toTensor()); });

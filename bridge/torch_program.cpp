@@ -13,9 +13,11 @@
 #include <torch/csrc/stable/c/shim.h>
 
 #include <bit>
+#include <chrono>
 #include <map>
 
 #include "bridge/cpu_arena.h"
+#include "bridge/interruptible.h"
 #include "bridge/scalar_types.h"
 #include "support/ranges.h"
 
@@ -83,6 +85,9 @@ class TorchHost final : public Host {
                 "Ferrite expected a ", to_torch(what.spec.dtype), " tensor of sizes ", at::IntArrayRef(sizes), " on ",
                 to_torch(what.spec.device), " and got ", tensor.scalar_type(), " ", tensor.sizes(), " on ",
                 tensor.device(), ". If a custom operator made it, its fake kernel disagrees with its real one.");
+    TORCH_CHECK(tensor.has_storage(),
+                "Ferrite got a tensor without memory of its own, such as a batched gradient. Instead of vectorize=True "
+                "or is_grads_batched=True, use torch.func.jacrev or vmap inside the compiled function.");
     if (!lies_as(tensor, strides)) {
       TORCH_CHECK(!what.is_written || what.slot >= input_count_, "Ferrite expected to write to strides ",
                   at::IntArrayRef(strides), " and got ", tensor.strides());
@@ -124,6 +129,14 @@ class TorchHost final : public Host {
   void release(Slot slot) override {
     value(slot) = c10::IValue();
     cpu_arenas_.erase(slot);
+  }
+
+  void end_round() override {
+    const auto now = std::chrono::steady_clock::now();
+    if (!last_look_) last_look_ = now;
+    if (now - *last_look_ < std::chrono::milliseconds(100)) return;
+    last_look_ = now;
+    raise_if_interrupted();
   }
 
   RandomState draw(Device device) override {
@@ -180,6 +193,7 @@ class TorchHost final : public Host {
   std::vector<c10::IValue>* slots_;
   int input_count_;
   std::map<Slot, CpuArena> cpu_arenas_;
+  std::optional<std::chrono::steady_clock::time_point> last_look_;  // for Ctrl-C, which takes the GIL
 };
 
 }  // namespace

@@ -1,10 +1,14 @@
-"""Mends the autograd function that AOTAutograd builds around a forward and a backward pass."""
+"""Keeps derivatives that a compiled graph cannot give from being silently zero."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
+from torch._dynamo.guards import GuardBuilder, install_guard
+from torch._dynamo.source import GlobalStateSource
+from torch._dynamo.symbolic_convert import InstructionTranslator
+from torch.autograd import forward_ad
 from torch.utils import _pytree as pytree
 
 from ferrite._native import bridge
@@ -16,9 +20,15 @@ torch.compile(torch.func.hessian(f), backend="ferrite"); its result can be diffe
 Or leave this function uncompiled."""
 
 
+def has_forward_gradients() -> bool:
+    """Whether the caller is in a level of forward-mode differentiation. Dynamo will compile again if that changes."""
+    install_guard(GlobalStateSource().make_guard(GuardBuilder.DUAL_LEVEL))
+    return max(InstructionTranslator.current_tx().output.dual_level, forward_ad._current_level) >= 0
+
+
 @contextlib.contextmanager
 def mending_autograd_functions() -> Iterator[None]:
-    """Finds those that the block defines. Dynamo's lock keeps other compiles out meanwhile."""
+    """Mends those that AOTAutograd defines in the block. Dynamo's lock keeps other compiles out meanwhile."""
     known = set(torch.autograd.Function.__subclasses__())
     with torch._functorch.config.patch(donated_buffer=False):
         yield

@@ -8,8 +8,9 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._inductor import config as inductor_config
 from torch.fx import GraphModule
 
-from ferrite._autograd import mending_autograd_functions
+from ferrite._autograd import has_forward_gradients, mending_autograd_functions
 from ferrite._compiler import compile_graph, lowering_options, timing_import
+from ferrite._control_flow import counting_rounds
 from ferrite._importer import Importer
 from ferrite._layouts import layout_kernels
 from ferrite._native import bridge
@@ -32,6 +33,8 @@ def ferrite(
     name: str | None = None,  # noqa: ARG001 - torch.compile's label, for profilers
 ) -> Callable[..., Any]:
     chosen = read_settings(mode, options)
+    if has_forward_gradients():
+        return graph
     warn_of_scheduled_constants(graph)
     capture = aot_autograd(
         inference_compiler=functools.partial(_compile, "inference", chosen),
@@ -43,6 +46,7 @@ def ferrite(
     )
     with (
         mending_autograd_functions(),
+        counting_rounds(graph),
         # Else tracing drops a random operator whose result is unused, and all later numbers differ from eager's.
         inductor_config.patch(fallback_random=chosen.eager_rng),
         replaced("py_kernels", resizing_kernels()),

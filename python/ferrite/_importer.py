@@ -16,13 +16,20 @@ from torch.utils import _pytree as pytree
 from ferrite._control_flow import ControlFlow, read_control_flow
 from ferrite._mutating_operators import call_in_place
 from ferrite._native import bridge
-from ferrite._operators import Operator, Parameter, describe, read_checkpoint, user_location
+from ferrite._operators import (
+    INT64,
+    Operator,
+    Parameter,
+    describe,
+    describe_on_integers,
+    read_checkpoint,
+    user_location,
+)
 from ferrite._passes import run_pass
 from ferrite._symbols import Symbols, is_symbolic_integer
 
 _IDENTITY = "builtin:identity"
 _AWAIT_GRADIENTS = Operator("builtin:await_gradients", bridge.Effect.ORDERED, may_alias=True)
-_INT64 = range(-(2**63), 2**63)
 _COPY_WHOLE_STORAGE = {
     getattr(torch.ops.aten, name).default for name in ("copy", "slice_scatter", "select_scatter", "diagonal_scatter")
 }
@@ -85,7 +92,7 @@ class Importer:
             self._values[node] = self._values[node.args[0]][node.args[1]]  # type: ignore[index]
         elif node.target is run_pass:
             self._import_pass(node)
-        elif (flow := read_control_flow(node)) is not None:
+        elif (flow := read_control_flow(node, self._attribute)) is not None:
             self._import_control_flow(node, flow)
         elif (
             node.target is auto_functionalized_v2 and isinstance(node.args[0], OpOverload) and node.kwargs["_all_bases"]
@@ -125,8 +132,12 @@ class Importer:
         return operands
 
     def _import_call(self, node: Node, target: Callable[..., Any]) -> None:
-        op = describe(target)
-        value = node.meta.get("val")
+        op, value = describe(target), node.meta.get("val")
+        if (arithmetic := describe_on_integers(node)) is not None:
+            # By the operands' own values: their expressions already take for granted what an assertion is to check.
+            operands = list(map_arg(node.args, self._values.__getitem__))
+            (self._values[node],) = self._add_call(node, arithmetic, operands, [value])
+            return
         try:
             arguments = self._schema_arguments(node, op)
         except _NeedsPythonError:
@@ -163,7 +174,7 @@ class Importer:
             return str(value)
         if value is None or isinstance(value, (float, str, torch.dtype, torch.layout, torch.memory_format)):
             return value
-        if isinstance(value, int) and value in _INT64:
+        if isinstance(value, int) and value in INT64:
             return value
         raise _NeedsPythonError
 
@@ -195,16 +206,20 @@ class Importer:
         arguments = [self._constant(call), *(leaves[k] for k in positions)]
         return self._add_call(node, Operator(f"python:{op.name}", op.effect, op.may_alias), arguments, results)
 
+    def _copies_to_change(self, node: Node) -> list[Any]:
+        bases: Any = node.kwargs["_all_bases"]
+        copy = Operator("copy_to_change", bridge.Effect.NONE, may_alias=False)
+        return [
+            self._call_python(node, copy, lambda x: [clone_preserve_strides(x)], [self._values[base]], [value])[0]
+            for base, value in zip(bases, node.meta["val"][-len(bases) :], strict=True)
+        ]
+
     def _import_mutating_call(self, node: Node) -> None:
         """Splits a custom operator's functional form into copies and the call, so that the core can drop the copies."""
         target: Any = node.args[0]
         kwargs: Any = map_arg(node.kwargs, self._values.__getitem__)
         values, count = node.meta["val"], len(kwargs["_all_bases"])
-        copy = Operator("copy_to_change", bridge.Effect.NONE, may_alias=False)
-        bases = [
-            self._call_python(node, copy, lambda x: [clone_preserve_strides(x)], [base], [value])[0]
-            for base, value in zip(kwargs["_all_bases"], values[-count:], strict=True)
-        ]
+        bases = self._copies_to_change(node)
         offsets = [n if isinstance(n := base.storage_offset(), int) else None for base in values[-count:]]
         results = self._call_python(
             node,
@@ -217,16 +232,21 @@ class Importer:
 
     def _import_control_flow(self, node: Node, flow: ControlFlow) -> None:
         # Each region takes the operands, and then the constants of all.
-        regions = [Importer(self._attribute(region)) for region in flow.regions]
+        regions = [Importer(region) for region in flow.regions]
         constants: list[object] = []
         for k, region in enumerate(regions):
             region.run(unused_inputs=len(constants))
             constants += region.constants
             for earlier in regions[:k]:
                 earlier.add_unused_inputs(len(region.constants))
-        arguments = [*flow.counts, *self.operands(flow.operands), *map(self._constant, constants)]
-        op = Operator(flow.name, bridge.Effect.ORDERED, may_alias=True)
-        self._values[node] = self._add_call(node, op, arguments, list(node.meta["val"]), [r.graph for r in regions])
+        bases = self._copies_to_change(node) if flow.written else []
+        operands = self.operands(flow.operands)
+        for position, base in flow.written.items():
+            operands[position] = bases[base]
+        arguments = [*flow.counts, *operands, *map(self._constant, constants)]
+        op = Operator(flow.name, bridge.Effect.MUTATING if bases else bridge.Effect.ORDERED, may_alias=not bases)
+        results = self._add_call(node, op, arguments, list(flow.results), [region.graph for region in regions])
+        self._values[node] = [*results[flow.hidden_results :], *bases]
 
     def _import_pass(self, node: Node) -> None:
         own = node.meta["pass"]

@@ -13,8 +13,11 @@ from torch.fx import Node
 from torch.utils.checkpoint import CheckpointPolicy
 
 from ferrite._native import bridge
+from ferrite._symbols import is_symbolic_integer
 
 _FRAME = re.compile(r'File "(.*)", line (\d+), in .*\n(?:    (.*))?')
+INT64 = range(-(2**63), 2**63)
+_BUILTINS = set(bridge.builtin_names())
 _RECOMPUTED = (CheckpointPolicy.MUST_RECOMPUTE, CheckpointPolicy.PREFER_RECOMPUTE)
 _TORCH_DIRECTORY = f"{Path(torch.__file__).parent}/"
 
@@ -63,6 +66,24 @@ def _describe_overload(op: OpOverload) -> Operator:
     )
     is_dispatched = torch._C._dispatch_has_kernel(op.name())
     return Operator(f"{schema.name}.{op._overloadname}", effect, may_alias, parameters if is_dispatched else None)
+
+
+def describe_on_integers(node: Node) -> Operator | None:
+    """Python's comparisons and arithmetic, where the host has them: on integers, and `&` and `|` on booleans alone."""
+    name = f"builtin:{getattr(node.target, '__name__', '')}"
+    if name not in _BUILTINS or getattr(node.target, "__module__", None) not in ("_operator", "torch"):
+        return None
+    suits = _is_boolean if name.endswith(("_", "not")) else _is_integer
+    values = (each.meta.get("val") if isinstance(each, Node) else each for each in node.args)
+    return Operator(name, bridge.Effect.NONE, may_alias=False) if all(map(suits, values)) else None
+
+
+def _is_boolean(value: object) -> bool:
+    return isinstance(value, (bool, torch.SymBool))
+
+
+def _is_integer(value: object) -> bool:
+    return is_symbolic_integer(value) or (type(value) is int and value in INT64)
 
 
 def read_checkpoint(node: Node) -> tuple[int, bool]:

@@ -15,7 +15,7 @@ from ferrite._compiler import lowering_options, new_dump_directory, timing_impor
 from ferrite._importer import Importer
 from ferrite._native import bridge
 from ferrite._options import Options
-from ferrite._passes import Pass
+from ferrite._passes import Described, Pass, Saved
 
 # AOTAutograd's kinds of saved values, in the order in which a forward graph gives them.
 _CHECKED_TENSOR, _UNCHECKED_TENSOR, _OBJECT, _NUMBER = range(4)
@@ -25,6 +25,8 @@ def partition(
     options: Options, joint: GraphModule, example_inputs: Any, *, num_fwd_outputs: int, **others: Any
 ) -> tuple[GraphModule, GraphModule]:
     placeholders = joint.graph.find_nodes(op="placeholder")
+    outputs = pytree.tree_leaves(joint.graph.output_node().args[0])
+    results, returned_gradients = outputs[:num_fwd_outputs], outputs[num_fwd_outputs:]
     # Compiled autograd must see the hooks in a backward state, and a memory budget is a setting of PyTorch's own.
     has_hooks = any(isinstance(node.meta.get("val"), BackwardState) for node in placeholders)
     if has_hooks or torch._functorch.config.activation_memory_budget < 1:
@@ -32,8 +34,6 @@ def partition(
 
     arguments = [node for node in placeholders if not _is_gradient(node)]
     gradients = [node for node in placeholders if _is_gradient(node)]
-    outputs = pytree.tree_leaves(joint.graph.output_node().args[0])
-    results, returned_gradients = outputs[:num_fwd_outputs], outputs[num_fwd_outputs:]
     importer = Importer(joint)
     with timing_import():
         in_backward = _find_backward_nodes(joint, results)
@@ -50,17 +50,15 @@ def partition(
         for kind, graph in zip(("forward", "backward"), graphs, strict=True)
     )
 
-    saved = _describe_saved(forward.graph, len(results), arguments, importer)
+    saved = _describe_saved(forward.graph, arguments, results, importer)
     kinds = [*map(_kind_of, saved)]
     given = sorted(range(len(saved)), key=kinds.__getitem__)
     taken = sorted(given, key=lambda k: kinds[k] != _NUMBER)
     forward.graph.outputs = _reordered(forward.graph.outputs, len(results), given)
     backward.graph.inputs = _reordered(backward.graph.inputs, 0, taken)
     return (
-        forward.as_module(_by_name(arguments), [*map(_meta, results), *(saved[k] for k in given)]),
-        backward.as_module(
-            {f"saved_{k}": saved[k] for k in taken} | _by_name(gradients), [*map(_meta, returned_gradients)]
-        ),
+        forward.as_module(arguments, [*results, *(saved[k] for k in given)]),
+        backward.as_module([*(saved[k] for k in taken), *gradients], returned_gradients),
     )
 
 
@@ -82,29 +80,27 @@ def _find_backward_nodes(joint: GraphModule, results: Sequence[object]) -> set[N
     return found
 
 
-def _describe_saved(graph: Any, start: int, arguments: Sequence[Node], importer: Importer) -> list[dict[str, Any]]:
-    known = {operand.value: node.meta for operand, node in zip(graph.inputs, arguments, strict=False)}
+def _describe_saved(
+    graph: Any, arguments: Sequence[Node], results: Sequence[Any], importer: Importer
+) -> list[Described]:
+    """An argument or a result that is saved keeps its node."""
+    pairs = [*zip(graph.inputs, arguments, strict=False), *zip(graph.outputs, results, strict=False)]
+    known = {operand.value: node for operand, node in reversed(pairs)}
     mode: Any = detect_fake_mode([node.meta.get("val") for node in arguments])
     with mode, mode.shape_env.suppress_guards() if mode.shape_env else contextlib.nullcontext():
         return [
-            known.get(operand.value) or {"val": importer.symbols.example_of(graph.type_of(operand))}
-            for operand in graph.outputs[start:]
+            known.get(operand.value)
+            or Saved(f"saved_{k}", {"val": importer.symbols.example_of(graph.type_of(operand))})
+            for k, operand in enumerate(graph.outputs[len(results) :])
         ]
 
 
-def _kind_of(meta: dict[str, Any]) -> int:
-    if isinstance(meta["val"], torch.Tensor):
-        return _UNCHECKED_TENSOR if meta.get("saved_tensor_with_no_vc_check") else _CHECKED_TENSOR
-    return _NUMBER if isinstance(meta["val"], (torch.SymInt, torch.SymFloat, torch.SymBool)) else _OBJECT
+def _kind_of(saved: Described) -> int:
+    value = saved.meta["val"]
+    if isinstance(value, torch.Tensor):
+        return _UNCHECKED_TENSOR if saved.meta.get("saved_tensor_with_no_vc_check") else _CHECKED_TENSOR
+    return _NUMBER if isinstance(value, (torch.SymInt, torch.SymFloat, torch.SymBool)) else _OBJECT
 
 
 def _reordered(items: list[Any], start: int, order: Sequence[int]) -> list[Any]:
     return [*items[:start], *(items[start + k] for k in order), *items[start + len(order) :]]
-
-
-def _by_name(placeholders: Sequence[Node]) -> dict[str, dict[str, Any]]:
-    return {node.name: node.meta for node in placeholders}
-
-
-def _meta(output: object) -> object:
-    return output.meta if isinstance(output, Node) else output

@@ -6,10 +6,9 @@ import operator
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from torch._prims_common import clone_preserve_strides
 from torch.fx import Graph, GraphModule, Node
 
 from ferrite._compiler import compile_graph
@@ -19,6 +18,16 @@ _NUMBERS = itertools.count()
 _PASSES: "weakref.WeakValueDictionary[int, Pass]" = weakref.WeakValueDictionary()
 
 
+class Saved(NamedTuple):
+    """Describes a value that the joint graph has no node for."""
+
+    name: str
+    meta: dict[str, Any]
+
+
+Described = Node | Saved
+
+
 @dataclass(eq=False)
 class Pass:
     kind: str
@@ -26,27 +35,30 @@ class Pass:
     constants: list[object]
     examples: dict[int, int]
     lowering: Any
-    dtypes: list[torch.dtype | None] = field(default_factory=list)  # of the outputs that are tensors
+    tensors: list[torch.Tensor | None] = field(default_factory=list)  # an example of each output that is one
 
     @functools.cached_property
     def compiled(self) -> Any:
         return compile_graph(self.kind, self.graph, self.constants, self.examples, self.lowering)
 
-    def as_module(self, inputs: Mapping[str, dict[str, Any]], outputs: Sequence[object]) -> GraphModule:
-        """`inputs` maps names to metadata. An output is given by its metadata too, unless it is a constant."""
+    def as_module(self, inputs: Sequence[Described], outputs: Sequence[object]) -> GraphModule:
+        """An output is described too, unless it is a constant."""
         number = next(_NUMBERS)
         _PASSES[number] = self
         graph = Graph()
-        placeholders = [_with_meta(graph.placeholder(name), meta) for name, meta in inputs.items()]
-        values = [output.get("val") if isinstance(output, dict) else output for output in outputs]
-        self.dtypes = [value.dtype if isinstance(value, torch.Tensor) else None for value in values]
+        placeholders = [_with_meta(graph.placeholder(each.name), each.meta) for each in inputs]
+        values = [output.meta.get("val") if isinstance(output, Described) else output for output in outputs]
+        self.tensors = [value if isinstance(value, torch.Tensor) else None for value in values]
         call = _with_meta(graph.call_function(run_pass, (number, *placeholders)), {"val": values, "pass": self})
-        passed_on = {operand.value: node for operand, node in zip(self.graph.inputs, placeholders, strict=False)}
+        nodes = {operand.value: node for operand, node in zip(self.graph.inputs, placeholders, strict=False)}
 
         def result(k: int, operand: Any) -> Any:
-            if not isinstance(meta := outputs[k], dict):
-                return meta
-            return passed_on.get(operand.value) or _with_meta(graph.call_function(operator.getitem, (call, k)), meta)
+            if not isinstance(output := outputs[k], Described):
+                return output
+            if operand.value not in nodes:
+                item = graph.call_function(operator.getitem, (call, k), name=output.name)
+                nodes[operand.value] = _with_meta(item, output.meta)
+            return nodes[operand.value]
 
         graph.output(tuple(itertools.starmap(result, enumerate(self.graph.outputs))))
         return GraphModule({}, graph)
@@ -70,27 +82,36 @@ def run_pass(number: int, *arguments: Any) -> Any:
         return own.compiled(list(arguments))
     integers = list(itertools.takewhile(lambda argument: isinstance(argument, (int, torch.SymInt)), arguments))
     gradients = iter(torch.ops.ferrite.run_backward(number, integers, arguments[len(integers) :]))
-    return [None if dtype is None else next(gradients) for dtype in own.dtypes]
+    return [None if example is None else next(gradients) for example in own.tensors]
 
 
 def _run_backward(number: int, integers: list[int], tensors: list[torch.Tensor | None]) -> list[torch.Tensor]:
     own = _PASSES[number]
     # An operator's results share no memory.
-    taken = {x.untyped_storage()._cdata for x in tensors if x is not None}
+    taken = {_memory_of(x) for x in tensors if x is not None}
     gradients = []
-    for x, dtype in zip(own.compiled([*integers, *tensors]), own.dtypes, strict=True):
-        if dtype is not None:
-            storage = x.untyped_storage()._cdata
-            gradients.append(clone_preserve_strides(x) if storage in taken else x)
-            taken.add(storage)
+    for x, example in zip(own.compiled([*integers, *tensors]), own.tensors, strict=True):
+        if example is not None:
+            gradients.append(x.clone() if _memory_of(x) in taken else x)
+            taken.add(_memory_of(x))
     return gradients
+
+
+def _memory_of(x: torch.Tensor) -> int:
+    return int(x.untyped_storage()._cdata if x.layout == torch.strided else x._cdata)
 
 
 def _fake_backward(number: int, integers: list[int], _tensors: list[torch.Tensor | None]) -> list[torch.Tensor]:
     """A backward pass takes all symbols first, in their order."""
     own = _PASSES[number]
     types = map(own.graph.type_of, own.graph.outputs)
-    return [empty_of(each, integers, dtype) for each, dtype in zip(types, own.dtypes, strict=True) if dtype is not None]
+    return [
+        empty_of(each, integers, x.dtype)
+        if each.is_tensor
+        else torch.empty(x.shape, dtype=x.dtype, device=x.device, layout=x.layout)
+        for each, x in zip(types, own.tensors, strict=True)
+        if x is not None
+    ]
 
 
 _LIBRARY = torch.library.Library("ferrite", "FRAGMENT")

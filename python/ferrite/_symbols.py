@@ -44,7 +44,7 @@ _FUNCTIONS = {
 
 def is_symbolic_integer(value: object) -> bool:
     """The size of a jagged dimension is a SymInt too, but stands for no number."""
-    return isinstance(value, torch.SymInt) and isinstance(value.node, SymNode)
+    return isinstance(value, torch.SymInt) and isinstance(value.node, SymNode) and not value.node.is_nested_int()
 
 
 def _is_plain(tensor: torch.Tensor) -> bool:

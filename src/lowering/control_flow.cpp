@@ -38,11 +38,11 @@ class Lowering {
               .operands = mapped(call.operands, [&](Value value) { return environment.memory(value).value(); }),
               .regions = call.regions,
               .effect = call.effect,
-              .may_alias = true,
+              .may_alias = call.may_alias,
               .source = call.source} {}
 
-  void invoke() { keep_as(Op::invoke); }
-  void cond() { keep_as(Op::cond); }
+  void invoke() { define_results(append(Op::invoke, result_types())); }
+  void cond() { define_results(append(Op::cond, result_types())); }
 
   void while_loop() {
     // A loop that never runs gives copies.
@@ -86,46 +86,15 @@ class Lowering {
     std::vector<Type> types = result_types();
     const auto is_none = [](const Type& type) { return !type.is_tensor(); };
     types.erase(std::remove_if(types.begin() + carried, types.end(), is_none), types.end());
-    std::vector<Value> results = repeat(carried, sliced, std::move(types));
+    for (Type& type : std::span(types).subspan(carried)) type.strides = contiguous_strides(type.sizes);
+    node_.exprs = {carried, sliced};
+    node_.regions[0] = storing_rows(std::move(node_.regions[0]), carried, call_->source);
+    std::vector<Value> results = append(Op::repeat, std::move(types));
     for (int k = carried; k < length(call_->results); ++k) {
       if (is_none(environment_->aten().types[call_->results[k]]))
         results.insert(results.begin() + k, builder_->call(builtin::kIdentity, {}, {Argument{}}, {Type::opaque()})[0]);
     }
     define_results(results);
-  }
-
-  /// A scan that starts from the first row, and whose carried values are its rows too.
-  void associative_scan() {
-    const int count = length(call_->results);
-    std::vector<Tensor> firsts;
-    std::vector<Value> rests;
-    std::vector<Type> stacked;
-    std::vector<Type> types;
-    for (int k = 0; k < count; ++k) {
-      const Tensor x = environment_->pure(call_->operands[k]);
-      const Shape sizes = x.sizes();
-      const Shape row_sizes(sizes.begin() + 1, sizes.end());
-      firsts.push_back(narrow(x, 0, 0, 1));
-      const Tensor first = materialize(reshape(firsts.back(), row_sizes), contiguous_strides(row_sizes));
-      const Tensor rest = materialize(narrow(x, 0, 1, sizes[0] - 1), contiguous_strides(sizes));
-      node_.operands[k] = first.value();
-      rests.push_back(rest.value());
-      types.push_back(first.type());
-      stacked.push_back(rest.type());
-    }
-    node_.operands.insert(node_.operands.begin() + count, rests.begin(), rests.end());
-    types.insert(types.end(), stacked.begin(), stacked.end());
-    std::vector<Value>& outputs = node_.regions[0].outputs;
-    for (int k = 0; k < count; ++k) outputs.push_back(outputs[k]);
-    const std::vector<Value> results = repeat(count, count, std::move(types));
-    for (int k = 0; k < count; ++k) {
-      const Type& type = environment_->aten().types[call_->results[k]];
-      Index earlier = identity_index(type.sizes);
-      earlier[0] = earlier[0] - 1;
-      const Tensor whole =
-          overlay(load({*builder_, results[count + k]}), earlier, {earlier[0]}, broadcast(firsts[k], type.sizes));
-      environment_->define(call_->results[k], materialize(whole, type.memory_strides()), whole);
-    }
   }
 
  private:
@@ -137,15 +106,7 @@ class Lowering {
     return static_cast<int>(std::get<Expr>(call_->arguments.at(k).value).constant());
   }
 
-  void keep_as(Op op) {
-    Node kept = std::move(node_);
-    kept.op = op;
-    kept.operands = call_->operands;
-    kept.results = call_->results;
-    environment_->keep(kept);
-  }
-
-  /// A copy of operand `k`, laid out as result `k`.
+  /// A dense copy of operand `k`.
   Value copy_of(int k) {
     const Type& type = operand_type(k);
     if (!has_formula(type)) return builder_->call("aten::clone.default", {node_.operands[k]}, {Argument{}}, {type})[0];
@@ -155,21 +116,17 @@ class Lowering {
 
   std::vector<Value> append(Op op, std::vector<Type> types) {
     node_.op = op;
+    if (node_.effect == Effect::mutating) {
+      for (Value operand : call_->operands) environment_->note_write(operand);
+    }
     return builder_->graph.append(std::move(node_), std::move(types)).results;
-  }
-
-  std::vector<Value> repeat(int carried, int sliced, std::vector<Type> types) {
-    for (Type& type : std::span(types).subspan(carried)) type.strides = contiguous_strides(type.sizes);
-    node_.exprs = {carried, sliced};
-    node_.regions[0] = storing_rows(std::move(node_.regions[0]), carried, call_->source);
-    return append(Op::repeat, std::move(types));
   }
 
   void define_results(const std::vector<Value>& results) {
     for (int k = 0; k < length(results); ++k) {
       const Type& wanted = environment_->aten().types[call_->results[k]];
       const Tensor given(*builder_, results[k]);
-      const bool fits = !has_formula(wanted) || given.type().strides == wanted.strides;
+      const bool fits = !wanted.is_tensor() || !has_formula(wanted) || given.type().strides == wanted.strides;
       environment_->define(call_->results[k], fits ? given : materialize(load(given), wanted.memory_strides()));
     }
   }
@@ -188,8 +145,7 @@ void lower_control_flow(Environment& environment, const Node& call) {
       {"cond", &Lowering::cond},
       {"while_loop", &Lowering::while_loop},
       {"while_loop_stack_output", &Lowering::while_loop_stack_output},
-      {"scan", &Lowering::scan},
-      {"associative_scan", &Lowering::associative_scan}};
+      {"scan", &Lowering::scan}};
   const auto found = kLowerings.find(call.name);
   check(found != kLowerings.end(), "{} takes no regions", call.name);
   Lowering lowering(environment, call);

@@ -1,7 +1,5 @@
 #include "lowering/environment.h"
 
-#include "support/ranges.h"
-
 namespace ferrite {
 
 Environment::Environment(const Graph& aten, const LoweringOptions& options)
@@ -36,20 +34,6 @@ void Environment::define(Value value, const Tensor& memory, std::optional<Tensor
 void Environment::define_view(Value value, Value base, const Tensor& memory, const Tensor& pure) {
   const Value owner = entries_[base].base;
   entries_[value] = {.memory = memory.value(), .pure = pure.value(), .base = owner, .version = versions_[owner]};
-}
-
-void Environment::keep(const Node& node) {
-  Node kept = node;
-  kept.operands = mapped(node.operands, [&](Value value) { return memory(value).value(); });
-  const std::vector<Value> results =
-      builder_.graph.append(std::move(kept), mapped(node.results, [&](Value value) { return aten_->types[value]; }))
-          .results;
-  for (int k = 0; k < length(results); ++k) {
-    define(node.results[k], {builder_, results[k]});
-    if (node.may_alias && !node.operands.empty()) note_alias(node.results[k], node.operands[0]);
-  }
-  if (node.effect != Effect::mutating) return;
-  for (Value operand : node.operands) note_write(operand);
 }
 
 }  // namespace ferrite

@@ -27,9 +27,6 @@ class Environment {
   void define(Value value, const Tensor& memory, std::optional<Tensor> pure = std::nullopt);
   void define_view(Value value, Value base, const Tensor& memory, const Tensor& pure);
 
-  /// Appends an ATen node as it is, on its operands' memory.
-  void keep(const Node& node);
-
   /// Makes later reads of `value`, and of all that shares its memory, see what is written now.
   void note_write(Value value) { ++versions_[entries_[value].base]; }
   /// Treats a call's results as sharing memory with `operand`.

@@ -49,6 +49,21 @@ bool try_lowering(Environment& environment, const Node& node, bool may_overwrite
   }
 }
 
+void keep(Environment& environment, const Node& node) {
+  Builder& builder = environment.builder();
+  Node kept = node;
+  kept.operands = mapped(node.operands, [&](Value value) { return environment.memory(value).value(); });
+  const std::vector<Value> results =
+      builder.graph.append(std::move(kept), mapped(node.results, [&](Value v) { return environment.aten().types[v]; }))
+          .results;
+  for (int k = 0; k < length(results); ++k) {
+    environment.define(node.results[k], {builder, results[k]});
+    if (node.may_alias && !node.operands.empty()) environment.note_alias(node.results[k], node.operands[0]);
+  }
+  if (node.effect != Effect::mutating) return;
+  for (Value operand : node.operands) environment.note_write(operand);
+}
+
 }  // namespace
 
 Graph lower(const Graph& aten, const LoweringOptions& options) {
@@ -56,7 +71,7 @@ Graph lower(const Graph& aten, const LoweringOptions& options) {
   Environment environment(aten, options);
   const std::vector<bool> in_place = find_updates_in_place(aten);
   const auto lower_or_keep = [&](const Node& node) {
-    if (!try_lowering(environment, node, !node.results.empty() && in_place[node.result()])) environment.keep(node);
+    if (!try_lowering(environment, node, !node.results.empty() && in_place[node.result()])) keep(environment, node);
   };
   Builder& builder = environment.builder();
   for (Value input : aten.inputs) environment.define(input, {builder, builder.graph.add_input(aten.types[input])});

@@ -11,8 +11,11 @@ namespace ferrite {
 /// The position of the turn.
 int find_turn(const Graph& joint);
 
+/// For each value, the one that it is a view of, or itself. Unlike `Aliases`, it counts only what is certain.
+std::vector<Value> find_bases(const Graph& graph);
+
 /// For each argument and result, whether the caller is free to overwrite it before the backward pass: eager would not
-/// have saved it, and so would neither raise nor give another gradient.
+/// have saved it, or autograd would not notice.
 struct Signature {
   std::vector<bool> may_overwrite_argument;
   std::vector<bool> may_overwrite_result;

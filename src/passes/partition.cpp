@@ -17,7 +17,7 @@ namespace {
 
 Type integer(const Expr& value) { return {.kind = Type::Kind::integer, .integer = value}; }
 
-Type packed_type(int count) { return {.dtype = DType::i64, .sizes = {count}, .strides = Shape{1}}; }
+Type packed_type(int count) { return {.dtype = DType::boolean, .sizes = {count, 64}, .strides = Shape{64, 1}}; }
 
 /// Whether a copy with the same strides takes about as much memory, and has no two elements in one place.
 bool can_be_copied(const Type& type) {
@@ -104,10 +104,10 @@ class Splitter {
 
   void unpack_integers(const Tensor& packed) {
     Builder& builder = backward_.builder();
-    for (int k = 0; k < length(packed_); ++k) {
-      const Node fetch{.op = Op::fetch, .operands = {view(packed, {}, {}, k).value()}};
-      backward_.replace(packed_[k], {builder, builder.append(fetch, type(packed_[k]))});
-    }
+    const auto types = mapped(packed_, [&](Value value) { return type(value); });
+    const std::vector<Value> integers =
+        builder.call(builtin::kUnpackIntegers, {packed.value()}, {}, types, Effect::ordered);
+    for (int k = 0; k < length(packed_); ++k) backward_.replace(packed_[k], {builder, integers[k]});
   }
 
   void take_value(const SavedValue& saved) {

@@ -91,7 +91,7 @@ class Realizer {
     }
     Formula formula{.nodes = 1};
     if (node.op == Op::map) formula.cost = cost(node.function);
-    if (node.op == Op::random) formula.cost = kRandomCost;
+    if (node.op == Op::random) formula = {.cost = kRandomCost, .nodes = kRandomCost};
     if (node.op == Op::overlay || node.op == Op::gather) {
       formula.cost = is_irregular(node) ? (*costs_)(graph_->types[node.result()].device).gather_cost : 2;
     }

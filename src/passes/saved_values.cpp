@@ -31,6 +31,7 @@ class Chooser {
   Chooser(const Graph& graph, const Signature& signature)
       : graph_(&graph),
         aliases_(graph),
+        bases_(find_bases(graph)),
         turn_(find_turn(graph)),
         argument_count_(length(signature.may_overwrite_argument)),
         result_count_(length(signature.may_overwrite_result)),
@@ -42,10 +43,10 @@ class Chooser {
         leaves_checkpoint_(graph.types.size()),
         homes_(graph.types.size()) {
     for (int k = 0; k < argument_count_; ++k) {
-      if (signature.may_overwrite_argument[k]) may_be_overwritten_[aliases_.family(graph.inputs[k])] = true;
+      if (signature.may_overwrite_argument[k]) may_be_overwritten_[graph.inputs[k]] = true;
     }
     for (int k = 0; k < result_count_; ++k) {
-      if (signature.may_overwrite_result[k]) may_be_overwritten_[aliases_.family(graph.outputs[k])] = true;
+      if (signature.may_overwrite_result[k]) may_be_overwritten_[bases_[graph.outputs[k]]] = true;
     }
   }
 
@@ -103,7 +104,7 @@ class Chooser {
   void find_homes() {
     for (Value value = 0; value < length(homes_); ++value) {
       const Type& type = graph_->types[value];
-      if (type.is_tensor() && (!type.in_memory() || may_be_overwritten_[aliases_.family(value)])) continue;
+      if (type.is_tensor() && (!type.in_memory() || may_be_overwritten_[bases_[value]])) continue;
       const Node* store = graph_->producer(value, Op::materialize);
       if (store != nullptr && forward_needs_[value] && !aliases_.is_written(value) && !homes_[store->operands[0]]) {
         homes_[store->operands[0]] = value;
@@ -240,13 +241,14 @@ class Chooser {
 
   const Graph* graph_;
   Aliases aliases_;
+  std::vector<Value> bases_;
   int turn_;
   int argument_count_;
   int result_count_;
   // By node.
   std::vector<bool> is_pinned_;
   std::vector<bool> binds_symbols_;
-  // By family.
+  // By base.
   std::vector<bool> may_be_overwritten_;
   // By value.
   std::vector<bool> forward_needs_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <map>
+#include <utility>
 
 #include "symbolic/division.h"
 
@@ -41,7 +42,9 @@ class Run {
   }
 
   void operator()(const instruction::Jump& it) {
-    if (registers_(it.unless) == 0) next_ = it.target;
+    if (registers_(it.unless) != 0) return;
+    if (std::cmp_less(it.target, next_)) host_->end_round();
+    next_ = it.target;
   }
 
   void operator()(const instruction::Launch& it) {

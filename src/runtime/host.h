@@ -44,6 +44,9 @@ class Host {
   virtual void copy(Slot slot, Slot from) = 0;
   virtual void release(Slot slot) = 0;
 
+  /// Called after each round of a loop. It may throw, to end one that the user has given up on.
+  virtual void end_round() = 0;
+
   virtual RandomState draw(Device device) = 0;
   virtual void matmul(const instruction::Matmul& what, const Registers& registers) = 0;
   virtual void call(const instruction::ExternCall& what, const Registers& registers) = 0;

@@ -8,8 +8,11 @@ inline constexpr std::string_view kPrefix = "builtin:";
 
 /// Returns its arguments: how a number or `None` gets into a slot.
 inline constexpr std::string_view kIdentity = "builtin:identity";
-/// An i64 vector on the CPU that holds its arguments.
+/// A CPU tensor with a row of 64 booleans for each argument. Like a mask, it survives a hook that rounds saved tensors.
 inline constexpr std::string_view kPackIntegers = "builtin:pack_integers";
+inline constexpr std::string_view kUnpackIntegers = "builtin:unpack_integers";
+
+/// After the prefix may also stand the name of one of Python's functions on integers, such as `lt` or `floordiv`.
 
 /// Takes a device, and gives the state of its generator.
 inline constexpr std::string_view kGeneratorState = "builtin:generator_state";

@@ -1,5 +1,9 @@
 """Higher-order operators."""
 
+import os
+import signal
+import threading
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -77,10 +81,45 @@ def test_while_loop_that_never_runs_gives_copies(device):
 
 def test_while_loop_carries_an_integer(device):
     def function(x):
-        return while_loop(lambda i, x: i < x.shape[0], lambda i, x: (i + 1, x * 2 + i), (0, x))[1]
+        return while_loop(lambda i, x: (i // 2 < x.shape[0]) & (i != 9), lambda i, x: (i + 1, x * 2 + i % 3), (0, x))[1]
 
-    x = torch.ones(4, device=device)
-    torch.testing.assert_close(compiled(function)(x), function(x))
+    assert_matches_without_python(function, function, *([torch.ones(n, device=device)] for n in (4, 7)), dynamic=True)
+
+
+def test_ctrl_c_ends_a_loop(device):
+    function = compiled(lambda x: while_loop(lambda x: x.sum() > 0, lambda x: (x.abs(),), (x,)))
+    function(torch.zeros(3, device=device))
+    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        function(torch.ones(3, device=device))
+
+
+def test_while_loop_trains_without_fullgraph(device):
+    def function(x):
+        return while_loop(lambda i, _: i < 3, lambda i, x: (i + 1, x.sin()), (torch.tensor(0), x))[1]
+
+    optimized = compiled(function, fullgraph=False)
+    assert assert_matches_eager(lambda x: x.sin().sin().sin(), leaf(4, device=device), optimized=optimized).graphs == 2
+
+
+@pytest.mark.skipif(torch.__version__ < "2.16", reason="older versions refuse writes in regions")
+@torch.no_grad()
+def test_regions_write_to_their_operands(device):
+    def function(flag, x, total):
+        before = total * 2
+        y = torch.cond(flag, lambda x, total: x + total.add_(1), lambda x, total: x - total, (x, total))
+        _, y = while_loop(lambda i, _: i < 3, lambda i, y: (i + 1, y + total.mul_(2)), (torch.tensor(0), y))
+        return y + before + total
+
+    def reference(flag, x, total):
+        before = total * 2
+        y = x + total.add_(1) if flag else x - total
+        for _ in range(3):
+            y = y + total.mul_(2)
+        return y + before + total
+
+    calls = [(torch.tensor(flag), *torch.randn(2, 5, device=device).clone()) for flag in (True, False)]
+    assert_matches_without_python(function, reference, *([x.clone() for x in call] for call in calls))
 
 
 def cell(state, x, w):
@@ -130,11 +169,28 @@ def test_map_holds_a_cond(grad, device):
     assert_matches_without_python(function, reference, inputs)
 
 
+def skip_where_pointwise_is_refused(device):
+    if device == "cpu" and torch.__version__ < "2.12":
+        pytest.skip("PyTorch refuses it")
+
+
+def test_associative_scan_rounds_as_a_tree_at_any_length(device):
+    skip_where_pointwise_is_refused(device)
+    calls = [[torch.ones(n, 3, dtype=torch.bfloat16, device=device)] for n in (1024, 5, 64)]
+    for dynamic, chosen in ((True, calls), (False, [[calls[0][0][:1]]])):
+        assert_matches_without_python(
+            lambda x: associative_scan(lambda a, b: a + b, x, 0),
+            lambda x: x.double().cumsum(0).to(x),
+            *chosen,
+            dynamic=dynamic,
+        )
+
+
 @pytest.mark.parametrize("grad", [False, True])
 @pytest.mark.parametrize("mode", ["pointwise", "generic"])
 def test_associative_scan(mode, grad, device):
-    if mode == "pointwise" and device == "cpu" and torch.__version__ < "2.12":
-        pytest.skip("PyTorch refuses it")
+    if mode == "pointwise":
+        skip_where_pointwise_is_refused(device)
 
     def combine(first, second):
         return first[0] * second[0], first[1] * second[0] + second[1]

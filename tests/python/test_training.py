@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 from torch._dynamo import compiled_autograd
+from torch.autograd import forward_ad
 from torch.utils.checkpoint import CheckpointPolicy, checkpoint, create_selective_checkpoint_contexts
 
 from comparison import assert_matches_eager, compiled, counting
@@ -64,6 +65,46 @@ def test_dropout_mask_is_drawn_again(device):
     assert not torch.equal(first, second)
     for y in (first, second):
         torch.testing.assert_close(torch.autograd.grad(y.sum(), x)[0], y.detach())
+
+
+@pytest.mark.parametrize("traced", [False, True])
+def test_hook_that_rounds_saved_tensors_keeps_the_mask(traced, device):
+    def pack(x):
+        return x.bfloat16()
+
+    def unpack(x):
+        return x.float()
+
+    # AOTAutograd compiles hooks that are graphs into the two passes.
+    hooks = map(torch.fx.symbolic_trace, (pack, unpack)) if traced else (pack, unpack)
+    x = torch.ones(64, 64, device=device, requires_grad=True)
+    with torch.autograd.graph.saved_tensors_hooks(*hooks):
+        y = compiled(lambda x: F.dropout((x @ x.detach()).relu() * x))(x)
+    (gradient,) = torch.autograd.grad(y, x, (y == 0).float())
+    assert not gradient.any()
+
+
+def test_result_on_a_context_and_operand_of_a_custom_operator_may_be_written(device):
+    class Exp(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.result = x.exp()
+            return ctx.result
+
+        @staticmethod
+        def backward(ctx, gradient):
+            return gradient * ctx.result
+
+    def gradient(wrap):
+        x = torch.linspace(0, 1, 5000, device=device, requires_grad=True)
+        y, z = wrap(lambda x: (Exp.apply(x.cumsum(0) / 999), note(x).sin() + (x * 2).cos()))(x)
+        loss = y.sum() + z.sum()
+        with torch.no_grad():
+            y.mul_(1)
+            x.zero_()
+        return torch.autograd.grad(loss, x)
+
+    torch.testing.assert_close(gradient(compiled), gradient(lambda function: function), rtol=1e-4, atol=1e-4)
 
 
 def test_norm_and_activation_save_their_input_alone(device):
@@ -187,14 +228,19 @@ def test_backward_sees_what_forward_saw(where, device):
     torch.testing.assert_close(gradient(compiled(function)), gradient(function))
 
 
-@pytest.mark.parametrize("changed", ["input", "result"])
+@pytest.mark.parametrize("changed", ["input", "result", "view"])
 def test_changing_what_eager_saves_raises_or_changes_nothing(changed, device):
     x, w = leaf(40, 40, device=device), leaf(40, 40, device=device)
-    expected = torch.autograd.grad((x @ w).exp().sum(), w)
-    y = compiled(lambda x, w: (x @ w).exp())(x, w)
+
+    def function(x, w):
+        product = x @ w
+        return (product.sin() / 8).exp(), product[1:].t()
+
+    expected = torch.autograd.grad(function(x, w)[0].sum(), w)
+    y, view = compiled(function)(x, w)
     loss = y.sum()
     with torch.no_grad():
-        (x if changed == "input" else y).zero_()
+        {"input": x, "result": y, "view": view}[changed].zero_()
     try:
         got = torch.autograd.grad(loss, w)
     except RuntimeError as error:
@@ -229,6 +275,40 @@ def test_sizes_that_depend_on_data_reach_backward(device):
 
     with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
         assert_matches_eager(function, leaf(20, 4, device=device), leaf(4, 4, device=device))
+
+
+def test_jagged_tensors_train(device):
+    def function(values, w):
+        return F.linear(values, w).sin()
+
+    values, w = leaf(7, 4, device=device), leaf(4, 4, device=device)
+    jagged = torch.nested.nested_tensor_from_jagged(values, torch.tensor([0, 2, 7], device=device))
+    results = compiled(function)(jagged, w).values(), function(values, w)
+    torch.testing.assert_close(*((y, torch.autograd.grad(y.sum(), (values, w))) for y in results))
+
+
+def test_forward_mode_tangents_are_kept(device):
+    function, x = compiled(lambda x: x.sin() * 2, fullgraph=False), torch.randn(5, device=device)
+    function(x)
+    with forward_ad.dual_level():
+        tangent = forward_ad.unpack_dual(function(forward_ad.make_dual(x, torch.ones_like(x)))).tangent
+    torch.testing.assert_close(tangent, x.cos() * 2)
+
+
+def test_batched_gradients_raise_and_name_the_remedy(device):
+    with pytest.raises(RuntimeError, match="jacrev"):
+        torch.autograd.functional.jacobian(
+            compiled(lambda x: x.sin() * 2), torch.ones(3, device=device), vectorize=True
+        )
+
+
+@pytest.mark.parametrize("wrap", [compiled, lambda function: function])
+def test_running_statistics_may_move_before_backward(wrap, device):
+    norm, x = nn.BatchNorm1d(40).to(device).eval(), leaf(50, 40, device=device)
+    expected = torch.autograd.grad(norm(x).sin().sum(), [x, *norm.parameters()])
+    loss = compiled(lambda x: norm(x).sin().sum())(x)
+    wrap(norm.train())(x * 3 + 5)
+    torch.testing.assert_close(torch.autograd.grad(loss, [x, *norm.parameters()]), expected, rtol=1e-4, atol=1e-4)
 
 
 def small_network(device):
@@ -286,6 +366,14 @@ def test_compiled_autograd_keeps_side_effects(backend, dynamic, device):
             loss.backward()
         torch.testing.assert_close([x.grad for x in inputs], list(expected))
         assert len(notes) == len(hooked) == 1
+
+
+def test_compiled_autograd_gives_a_sparse_gradient():
+    table, ids = nn.Embedding(9, 4, sparse=True), torch.tensor([1, 7, 1])
+    with compiled_autograd._enable(torch.compile(backend="eager")):
+        compiled(lambda ids: table(ids).sin().sum())(ids).backward()
+    (expected,) = torch.autograd.grad(table(ids).sin().sum(), table.weight)
+    torch.testing.assert_close(table.weight.grad.to_dense(), expected.to_dense())
 
 
 def test_hooks_inside_a_graph_run_under_compiled_autograd(device):

@@ -56,11 +56,8 @@ constexpr std::string_view kDropoutOfExp = R"(graph(%0: f32[s0]{1}) {
 
 TEST(Partition, FormulasComeBackFromTheArgumentAndTheSeed) {
   expect_text(partition(parse_graph(kDropoutOfExp), {{false}, {true}}).backward,
-              R"(graph(%0: int(s0), %1: i64[2]{1}, %2: f32[s0]{1}, %3: f32[s0]{1}) {
-    %4: i64[]{} = view %1 [0]
-    %5: int(n1) = fetch %4
-    %6: i64[]{} = view %1 [1]
-    %7: int(n2) = fetch %6
+              R"(graph(%0: int(s0), %1: bool[2, 64]{64, 1}, %2: f32[s0]{1}, %3: f32[s0]{1}) {
+    %5: int(n1), %7: int(n2) = call "builtin:unpack_integers" %1 ($0) !ordered
     %8: f32[s0] = load %3
     %9: f32[s0] = load %2
     %10: f32[s0] = exp %9
