@@ -1,3 +1,7 @@
+import os
+import signal
+import threading
+
 import pytest
 import torch
 from hypothesis import settings
@@ -21,6 +25,14 @@ def device(request):
 @pytest.fixture(scope="session", params=[pytest.param("cuda", marks=_NEEDS_GPU)])
 def gpu(request):
     return request.param
+
+
+@pytest.fixture
+def press_ctrl_c_soon():
+    # A process that a script starts in the background ignores the signal.
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start
+    signal.signal(signal.SIGINT, usual)
 
 
 @pytest.fixture(autouse=True)

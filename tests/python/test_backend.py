@@ -3,10 +3,8 @@
 import copy
 import io
 import os
-import signal
 import subprocess
 import sys
-import threading
 import warnings
 
 import pytest
@@ -105,13 +103,13 @@ def test_another_kind_of_device_is_refused():
         _compile("inference", Options(), graph, [])
 
 
-def test_ctrl_c_ends_a_compile_that_cannot_finish_and_the_next_call_works(tmp_path, monkeypatch):
+def test_ctrl_c_ends_a_compile_that_cannot_finish_and_the_next_call_works(press_ctrl_c_soon, tmp_path, monkeypatch):
     # The core blocks on its first dump, a pipe that nobody reads.
     os.mkfifo(tmp_path / "00_import.txt")
     function, x = compiled(lambda x: x.cos() * 3), torch.ones(3)
 
     def interrupt_soon(_kind):
-        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+        press_ctrl_c_soon()
         return str(tmp_path)
 
     with monkeypatch.context() as patch:

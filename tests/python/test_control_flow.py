@@ -1,9 +1,5 @@
 """Higher-order operators."""
 
-import os
-import signal
-import threading
-
 import pytest
 import torch
 import torch.nn.functional as F
@@ -86,10 +82,10 @@ def test_while_loop_carries_an_integer(device):
     assert_matches_without_python(function, function, *([torch.ones(n, device=device)] for n in (4, 7)), dynamic=True)
 
 
-def test_ctrl_c_ends_a_loop(device):
+def test_ctrl_c_ends_a_loop(press_ctrl_c_soon, device):
     function = compiled(lambda x: while_loop(lambda x: x.sum() > 0, lambda x: (x.abs(),), (x,)))
     function(torch.zeros(3, device=device))
-    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+    press_ctrl_c_soon()
     with pytest.raises(KeyboardInterrupt):
         function(torch.ones(3, device=device))
 
