@@ -188,9 +188,10 @@ class Splitter {
     for (int at = 0; at <= turn_; ++at) {
       const Node& node = joint_->nodes[at];
       builder.source = node.source;
-      if (const auto state = states.find(&node); state != states.end())
+      if (const auto state = states.find(&node); state != states.end()) {
         state->second =
             builder.call(builtin::kGeneratorState, {}, {generator_of(node)}, {Type::opaque()}, Effect::random)[0];
+      }
       if (at < turn_) forward_.copy(node);
       for (; next != due.end() && next->first == at; ++next) {
         const Value value = next->second;

@@ -199,7 +199,8 @@ class Chooser {
     const int64_t width = type.is_tensor() && is_primitive(type.dtype) ? byte_size(type.dtype) : sizeof(int64_t);
     const int64_t once = std::clamp<int64_t>(elements(value), 0, kLargestCost) * width / kUnit;
     // A new buffer is written as well as read, and an argument is held anyway.
-    const int64_t cost = kCostOfATensor + (!homes_[value] ? 2 * once + 1 : (producer == nullptr ? 0 : once));
+    const int64_t if_in_memory = producer == nullptr ? 0 : once;
+    const int64_t cost = kCostOfATensor + (homes_[value] ? if_in_memory : (2 * once) + 1);
     const bool is_to_be_dropped = is_in_checkpoint(value) && !is_fixed_[value] && !leaves_checkpoint_[value];
     return is_to_be_dropped ? cost + kCostInCheckpoint : cost;
   }
@@ -210,7 +211,7 @@ class Chooser {
     const int sink = source + 1;
     // Each value is an edge, from where it is made to where it is used.
     const auto made = [](Value value) { return 2 * value; };
-    const auto used = [](Value value) { return 2 * value + 1; };
+    const auto used = [](Value value) { return (2 * value) + 1; };
     FlowNetwork network(sink + 1);
     const auto link = [&](int from, int to) { network.add_edge(from, to, FlowNetwork::kUncuttable); };
     std::vector<bool> is_constant(values);

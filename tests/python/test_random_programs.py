@@ -9,8 +9,8 @@ import torch
 import torch.nn.functional as F
 
 from comparison import aliases, compiled, observe, significant_strides
+from seeds import check_each, parametrize_seeds
 
-PROGRAMS_IN_A_TEST = 20
 DTYPES = [
     torch.float32,
     torch.float32,
@@ -167,14 +167,8 @@ def check_program(seed, device):
 
 
 def pytest_generate_tests(metafunc):
-    count = 10_000 if metafunc.config.getoption("thorough") else 200
-    metafunc.parametrize("first_seed", range(0, count, PROGRAMS_IN_A_TEST))
+    parametrize_seeds(metafunc, quick=200, thorough=10_000)
 
 
-def test_random_programs_match_eager(first_seed, device):
-    for seed in range(first_seed, first_seed + PROGRAMS_IN_A_TEST):
-        try:
-            check_program(seed, device)
-        except Exception as error:
-            error.add_note(f"seed {seed}")
-            raise
+def test_random_programs_match_eager(seeds, device):
+    check_each(seeds, check_program, device)

@@ -10,8 +10,7 @@ import torch.nn.functional as F
 from torch.utils.checkpoint import checkpoint
 
 from comparison import compiled
-
-PROGRAMS_IN_A_TEST = 10
+from seeds import check_each, parametrize_seeds
 
 
 def with_row(x, y):
@@ -117,14 +116,8 @@ def check_program(seed, device):
 
 
 def pytest_generate_tests(metafunc):
-    count = 2_000 if metafunc.config.getoption("thorough") else 50
-    metafunc.parametrize("first_seed", range(0, count, PROGRAMS_IN_A_TEST))
+    parametrize_seeds(metafunc, quick=50, thorough=2_000)
 
 
-def test_random_programs_train_as_in_eager(first_seed, device):
-    for seed in range(first_seed, first_seed + PROGRAMS_IN_A_TEST):
-        try:
-            check_program(seed, device)
-        except Exception as error:
-            error.add_note(f"seed {seed}")
-            raise
+def test_random_programs_train_as_in_eager(seeds, device):
+    check_each(seeds, check_program, device)
