@@ -50,8 +50,9 @@ def deep_network(layers: int) -> GraphModule:
 
 def row_sums(widths: Iterable[int]) -> GraphModule:
     """Each width has a kernel of its own."""
-    graph = Graph()
-    inputs = [placed(graph.placeholder(f"x{width}"), torch.empty(2, width)) for width in widths]
+    # Examples of ever larger sizes would fragment the heap themselves.
+    graph, memory = Graph(), torch.empty(2**24)
+    inputs = [placed(graph.placeholder(f"x{width}"), memory[: 2 * width].view(2, width)) for width in widths]
     graph.output([placed(graph.call_function(aten.sum.dim_IntList, (x, [1])), torch.empty(2)) for x in inputs])
     return GraphModule({}, graph)
 
