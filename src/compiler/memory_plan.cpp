@@ -50,9 +50,7 @@ class Compartments {
 
 Expr bytes_of(const Type& type) {
   const Shape& strides = type.memory_strides();
-  const Order order = order_by_strides(strides);
-  const bool is_dense = same_strides(type.sizes, strides, dense_strides(type.sizes, order));
-  const Expr elements = is_dense ? element_count(type) : max(span_of(type.sizes, strides), 0);
+  const Expr elements = is_dense(type.sizes, strides) ? element_count(type) : max(span_of(type.sizes, strides), 0);
   return ceil_div(elements * byte_size(type.dtype), kAlignment) * kAlignment;
 }
 

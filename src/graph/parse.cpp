@@ -11,7 +11,7 @@ namespace ferrite {
 namespace {
 
 Type parse_type(Scanner& in) {
-  if (in.accept("opaque")) return {.kind = Type::Kind::opaque};
+  if (in.accept("opaque")) return Type::opaque();
   Type type;
   if (in.accept("int")) {
     in.expect("(");

@@ -21,9 +21,7 @@ Type packed_type(int count) { return {.dtype = DType::boolean, .sizes = {count, 
 
 /// Whether a copy with the same strides takes about as much memory, and has no two elements in one place.
 bool can_be_copied(const Type& type) {
-  if (!is_primitive(type.dtype) || product(type.sizes) == 0) return false;
-  const Shape& strides = type.memory_strides();
-  return same_strides(type.sizes, strides, dense_strides(type.sizes, order_by_strides(strides)));
+  return is_primitive(type.dtype) && product(type.sizes) != 0 && is_dense(type.sizes, type.memory_strides());
 }
 
 class Splitter {

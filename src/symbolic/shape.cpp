@@ -56,6 +56,10 @@ bool same_strides(const Shape& sizes, const Shape& a, const Shape& b) {
   return std::ranges::all_of(sequence(0, length(sizes)), [&](int d) { return sizes[d] == 1 || a[d] == b[d]; });
 }
 
+bool is_dense(const Shape& sizes, const Shape& strides) {
+  return same_strides(sizes, strides, dense_strides(sizes, order_by_strides(strides)));
+}
+
 Expr span_of(const Shape& sizes, const Shape& strides) {
   return dot(mapped(sizes, [](const Expr& size) { return size - 1; }), strides) + 1;
 }

@@ -27,6 +27,9 @@ Order order_by_strides(const Shape& strides);
 /// Whether the strides agree on every dimension that has more than one element.
 bool same_strides(const Shape& sizes, const Shape& a, const Shape& b);
 
+/// Whether the elements fill their span, each in a place of its own.
+bool is_dense(const Shape& sizes, const Shape& strides);
+
 /// The number of elements from the first to the last one addressed. Meaningless for an empty tensor.
 Expr span_of(const Shape& sizes, const Shape& strides);
 
