@@ -9,6 +9,7 @@
 #include "passes/memory_order.h"
 #include "passes/rewrite.h"
 #include "support/ranges.h"
+#include "symbolic/bounds.h"
 #include "symbolic/translate.h"
 
 namespace ferrite {
@@ -37,6 +38,16 @@ struct Formula {
   std::map<Value, Read> sources;
   int expiry = Aliases::kNever;  // the first node that overwrites a source
 };
+
+/// Whether an overlay holds all of its operand, each element at its own coordinates.
+bool only_pads_the_end(const Node& overlay, const Shape& sizes, const Shape& padded) {
+  Index exprs = identity_index(padded);
+  for (int d = 0; d < length(sizes); ++d) {
+    if (!provably_le(sizes[d], padded[d])) return false;
+    if (sizes[d] != padded[d]) exprs.push_back(sizes[d] - exprs[d] - 1);
+  }
+  return overlay.exprs == exprs;
+}
 
 class Realizer {
  public:
@@ -139,6 +150,25 @@ class Realizer {
     return nullptr;
   }
 
+  [[nodiscard]] bool is_constant(Value value) const {
+    const Node& node = *graph_->producer(value);
+    return node.op == Op::constant ? node.operands.empty()
+                                   : node.op == Op::map && node.operands.size() == 1 && is_constant(node.operands[0]);
+  }
+
+  /// The same for a padded copy, whose first elements along each dimension are the value's.
+  [[nodiscard]] const Node* existing_padded_buffer(Value value) const {
+    const Shape& sizes = graph_->types[value].sizes;
+    for (int at : users_[value]) {
+      const Node& user = graph_->nodes[at];
+      if (user.op != Op::overlay || user.operands[0] != value || !is_constant(user.operands[1])) continue;
+      const Type& padded = graph_->types[user.result()];
+      if (padded.rank() == length(sizes) && only_pads_the_end(user, sizes, padded.sizes))
+        return existing_buffer(user.result());
+    }
+    return nullptr;
+  }
+
   [[nodiscard]] bool is_worth_storing(const Node& node) const {
     const Value value = node.result();
     const Formula& formula = formulas_[value];
@@ -155,17 +185,22 @@ class Realizer {
     return demands_[value] < kBroadcastDemand && read_bytes > own_bytes * kSlack;
   }
 
+  Tensor fill_now(const Node& store) {
+    for (const Node* early : rewriter_.missing_for({store.result()})) rewriter_.copy(*early);
+    is_hoisted_[store.result()] = true;
+    return load(rewriter_[store.result()]);
+  }
+
+  Tensor stored(Value value) {
+    const Shape& sizes = graph_->types[value].sizes;
+    if (const Node* store = existing_buffer(value)) return fill_now(*store);
+    const Node* padded = graph_->producer(value)->combines() ? nullptr : existing_padded_buffer(value);
+    if (padded != nullptr) return reindex(fill_now(*padded), sizes, identity_index(sizes));
+    return load(materialize(rewriter_[value], dense_strides(sizes, orders_[value])));
+  }
+
   void store(Value value) {
-    const Node* existing = existing_buffer(value);
-    const Tensor x = rewriter_[value];
-    const Shape strides = existing != nullptr ? graph_->types[existing->result()].memory_strides()
-                                              : dense_strides(x.sizes(), orders_[value]);
-    const Tensor buffer = materialize(x, strides);
-    if (existing != nullptr) {
-      rewriter_.replace(existing->result(), buffer);
-      is_hoisted_[existing->result()] = true;
-    }
-    rewriter_.replace(value, load(buffer));
+    rewriter_.replace(value, stored(value));
     formulas_[value] = {.sources = {{value, {elements(value), true}}}};
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <span>
 
 #include "graph/aliases.h"
@@ -57,8 +58,9 @@ class Chooser {
     fix_what_cannot_run_again();
     fix_checkpoint_results();
     fix_long_chains();
-    fix_stored_operands();
+    const std::vector<Value> operands = fix_stored_operands();
     std::vector<SavedValue> values = cut();
+    if (free_activations(operands, values)) values = cut();
     return {std::move(values), std::move(is_pinned_)};
   }
 
@@ -176,28 +178,62 @@ class Chooser {
     }
   }
 
-  /// Computing a library call's operand again would take a kernel of its own.
-  void fix_stored_operands() {
+  /// Computing a library call's operand again would take a kernel of its own. Returns those that it has fixed.
+  std::vector<Value> fix_stored_operands() {
+    std::vector<Value> fixed;
     for (int at = turn_; at < length(graph_->nodes); ++at) {
       if (node(at).is_pure() || node(at).op == Op::view) continue;
       for (Value operand : node(at).operands) {
         const Value buffer = holder_of(*graph_, operand);
         const Node* store = graph_->producer(buffer, Op::materialize);
         if (store == nullptr || !forward_needs_[buffer] || is_in_checkpoint(buffer)) continue;
-        is_fixed_[homes_[store->operands[0]] == buffer ? store->operands[0] : buffer] = true;
+        const Value value = homes_[store->operands[0]] == buffer ? store->operands[0] : buffer;
+        if (!is_fixed_[value]) fixed.push_back(value);
+        is_fixed_[value] = true;
       }
     }
+    return fixed;
+  }
+
+  /// An activation function's result follows from a buffer that is saved anyway, and is no wider. Its store then
+  /// mostly joins the kernel that reads this buffer for the gradient. Returns whether any of `operands` is such.
+  bool free_activations(const std::vector<Value>& operands, const std::vector<SavedValue>& saved) {
+    constexpr int64_t kUnavailable = std::numeric_limits<int64_t>::max();
+    std::vector<int64_t> widest_source(graph_->types.size(), kUnavailable);
+    for (const SavedValue& each : saved) {
+      for (Value value : {each.value, each.home.value_or(each.value)}) widest_source[value] = bytes(value);
+    }
+    const auto to_compute = [&](Value value) {
+      int64_t widest = 0;
+      for (Value operand : graph_->producer(value)->operands) widest = std::max(widest, widest_source[operand]);
+      return widest;
+    };
+    for (Value value = 0; value < length(widest_source); ++value) {
+      if (!is_fixed_[value] && widest_source[value] == kUnavailable) widest_source[value] = to_compute(value);
+    }
+    bool found = false;
+    for (Value value : operands) {
+      if (to_compute(value) > bytes(value)) continue;
+      is_fixed_[value] = false;
+      found = true;
+    }
+    return found;
   }
 
   [[nodiscard]] int64_t elements(Value value) const { return estimate(element_count(graph_->types[value])); }
+
+  [[nodiscard]] int64_t bytes(Value value) const {
+    const Type& type = graph_->types[value];
+    const int64_t width = type.is_tensor() && is_primitive(type.dtype) ? byte_size(type.dtype) : sizeof(int64_t);
+    return std::clamp<int64_t>(elements(value), 0, kLargestCost) * width;
+  }
 
   [[nodiscard]] int64_t cost_of_saving(Value value) const {
     const Type& type = graph_->types[value];
     const Node* producer = graph_->producer(value);
     if (producer != nullptr && producer->op == Op::view) return FlowNetwork::kUncuttable;
     if (producer != nullptr && type.kind == Type::Kind::opaque) return kCostOfAnObject;
-    const int64_t width = type.is_tensor() && is_primitive(type.dtype) ? byte_size(type.dtype) : sizeof(int64_t);
-    const int64_t once = std::clamp<int64_t>(elements(value), 0, kLargestCost) * width / kUnit;
+    const int64_t once = bytes(value) / kUnit;
     // A new buffer is written as well as read, and an argument is held anyway.
     const int64_t if_in_memory = producer == nullptr ? 0 : once;
     const int64_t cost = kCostOfATensor + (homes_[value] ? if_in_memory : (2 * once) + 1);

@@ -21,8 +21,9 @@ struct Saving {
 /// A minimum cut, in bytes moved, between what only the forward pass can compute and what only the backward pass can.
 ///
 /// Formulas are computed again, random ones too. Reductions and library calls are not, nor is a buffer that the
-/// backward pass would only have to store a second time. Inside an activation checkpoint all is computed again that can
-/// be. Memory that the caller may overwrite is never handed over, nor is any read again that the graph overwrites.
+/// backward pass would only have to store a second time, unless it holds an activation function's results. Inside an
+/// activation checkpoint all is computed again that can be. Memory that the caller may overwrite is never handed over,
+/// nor is any read again that the graph overwrites.
 Saving choose_saved_values(const Graph& joint, const Signature& signature);
 
 }  // namespace ferrite

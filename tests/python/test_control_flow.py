@@ -187,6 +187,8 @@ def test_associative_scan_rounds_as_a_tree_at_any_length(device):
 def test_associative_scan(mode, grad, device):
     if mode == "pointwise":
         skip_where_pointwise_is_refused(device)
+        if grad and torch.__version__ < "2.12":
+            pytest.skip("PyTorch's own gradient leaves out how one tensor depends on another")
 
     def combine(first, second):
         return first[0] * second[0], first[1] * second[0] + second[1]
@@ -201,6 +203,15 @@ def test_associative_scan(mode, grad, device):
         return torch.stack(rows)
 
     assert_matches_without_python(function, reference, [leaf(9, 5, device=device, grad=grad) for _ in range(2)])
+
+
+def test_associative_scan_of_one_tensor_has_a_gradient(device):
+    skip_where_pointwise_is_refused(device)
+    assert_matches_without_python(
+        lambda x: associative_scan(lambda a, b: a * b, x.exp(), 0).contiguous(),
+        lambda x: x.exp().cumprod(0),
+        [leaf(9, 5, device=device, grad=True)],
+    )
 
 
 @pytest.mark.parametrize("dynamic", [False, True])

@@ -99,6 +99,25 @@ TEST(Partition, NarrowFormulaOfTheBackwardPassMovesForward) {
   })");
 }
 
+TEST(Partition, ActivationIsComputedAgainFromItsSavedInput) {
+  const Graph joint = parse_graph(R"(graph(%0: f32[64, 64]{64, 1}) {
+    %1: f32[64, 64]{64, 1} = matmul %0, %0
+    %2: f32[64, 64] = load %1
+    %3: f32[64, 64] = sin %2
+    %4: f32[64, 64]{64, 1} = materialize %3
+    %5: f32[64, 64]{64, 1} = matmul %4, %0
+    %6: f32[64, 64]{64, 1} = call "builtin:await_gradients" () !ordered may_alias
+    %7: f32[64, 64]{64, 1} = matmul %4, %6
+    %8: f32[64, 64] = load %7
+    %9: f32[64, 64] = mul %8, %2
+    %10: f32[64, 64]{64, 1} = materialize %9
+    return %5, %10
+  })");
+  const Graph forward = partition(joint, {{true}, {true}}).forward;
+  ASSERT_EQ(forward.outputs.size(), 2);
+  EXPECT_EQ(forward.producer(forward.outputs.back()), forward.nodes.data());
+}
+
 TEST(LateWaits, WaitSinksToItsFirstUseAndNotPastAWrite) {
   const Graph early = parse_graph(R"(graph(%0: f32[4, 4]{4, 1}) {
     %1: f32[4, 4]{4, 1} = call "_c10d_functional::all_reduce.default" %0 ($0) !ordered may_alias

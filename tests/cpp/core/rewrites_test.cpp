@@ -341,6 +341,32 @@ TEST(Realize, ReductionsAndDearBroadcastValuesGetBuffers) {
   })");
 }
 
+TEST(Realize, ValueThatIsPaddedAnywayIsReadFromItsPaddedCopy) {
+  const auto without_leftovers = [](const Graph& graph) { return eliminate_dead_code(realized(graph)); };
+  expect_rewrite(without_leftovers, R"(graph(%0: f32[6]{1}) {
+    %1: f32[6] = load %0
+    %2: f32[6] = lgamma %1
+    %3: f32[8] = constant (0.0)
+    %4: f32[8] = overlay %2, %3 [i0, -i0 + 5]
+    %5: f32[8]{1} = materialize %4
+    %6: f32[6] = neg %2
+    %7: f32[6]{1} = materialize %6
+    return %5, %7
+  })",
+                 R"(graph(%0: f32[6]{1}) {
+    %1: f32[6] = load %0
+    %2: f32[6] = lgamma %1
+    %3: f32[8] = constant (0.0)
+    %4: f32[8] = overlay %2, %3 [i0, -i0 + 5]
+    %5: f32[8]{1} = materialize %4
+    %10: f32[8] = load %5
+    %11: f32[6] = reindex %10 [i0]
+    %6: f32[6] = neg %11
+    %7: f32[6]{1} = materialize %6
+    return %5, %7
+  })");
+}
+
 TEST(Realize, CheapBroadcastValueAndDearValueUsedOnceStayFormulas) {
   expect_unchanged(realized, R"(graph(%0: f32[4]{1}) {
     %1: f32[4] = load %0
