@@ -15,7 +15,7 @@ SITE_PACKAGES = $(shell $(BIN)/python -c 'import sysconfig; print(sysconfig.get_
 CPP_FILES = $(shell find bridge src tests -name '*.cpp' -o -name '*.h' -o -name '*.cuh')
 
 PACKAGES := g++ cmake ninja-build ccache llvm-19-dev libsleef-dev libfmt-dev libxxhash-dev libzstd-dev zlib1g-dev \
-            libgtest-dev librapidcheck-dev python3-venv python3-dev ca-certificates
+            libcereal-dev libgtest-dev librapidcheck-dev python3-venv python3-dev ca-certificates
 STATES = $(shell dpkg-query --show --showformat '$${Package}:$${db:Status-Status} ' $(PACKAGES) 2>/dev/null)
 MISSING = $(filter-out $(STATES:%:installed=%),$(PACKAGES))
 APT = $(if $(filter 0,$(shell id -u)),,sudo) env DEBIAN_FRONTEND=noninteractive apt-get

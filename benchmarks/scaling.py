@@ -19,7 +19,7 @@ import torch
 from torch.fx import Graph, GraphModule, Node
 
 import ferrite
-from ferrite._backend import _compile
+from ferrite._aot_capture import _compile
 from ferrite._options import Options
 
 aten = torch.ops.aten

@@ -5,7 +5,6 @@
 #include <torch/csrc/Layout.h>
 #include <torch/csrc/MemoryFormat.h>
 
-#include "graph/graph.h"
 #include "support/ranges.h"
 #include "symbolic/division.h"
 #include "symbolic/translate.h"
@@ -15,13 +14,8 @@ namespace py = pybind11;
 namespace ferrite {
 namespace {
 
-/// A graph's value, where Python passes it as an argument.
-struct Operand {
-  Value value;
-};
-
-std::vector<Operand> operands_of(const std::vector<Value>& values) {
-  return mapped(values, [](Value value) { return Operand{value}; });
+std::vector<Handle> operands_of(const std::vector<Value>& values) {
+  return mapped(values, [](Value value) { return Handle{value}; });
 }
 
 Expr expr_from(py::handle given) {
@@ -53,8 +47,8 @@ Argument argument_from(py::handle given, Node& node) {
     for (py::handle item : given) items.push_back(argument_from(item, node));
     return {std::move(items)};
   }
-  if (!py::isinstance<Operand>(given)) return {expr_from(given)};
-  node.operands.push_back(given.cast<Operand>().value);
+  if (!py::isinstance<Handle>(given)) return {expr_from(given)};
+  node.operands.push_back(given.cast<Handle>().value);
   return {OperandRef{length(node.operands) - 1}};
 }
 
@@ -65,9 +59,9 @@ Type tensor_type(const std::string& dtype, int cuda_index, const py::sequence& s
           .strides = shape_from(strides)};
 }
 
-std::vector<Operand> add_call(Graph& graph, const std::string& name, const py::list& arguments,
-                              std::vector<Type> results, Effect effect, bool may_alias, const Source& source,
-                              std::vector<Graph> regions) {
+std::vector<Handle> add_call(Graph& graph, const std::string& name, const py::list& arguments,
+                             std::vector<Type> results, Effect effect, bool may_alias, const Source& source,
+                             std::vector<Graph> regions) {
   Node node{.op = Op::call, .name = name, .regions = std::move(regions), .effect = effect, .may_alias = may_alias};
   node.source = std::make_shared<const Source>(source);
   for (py::handle argument : arguments) node.arguments.push_back(argument_from(argument, node));
@@ -102,8 +96,8 @@ template <std::vector<Value> Graph::* List>
 void define_values(py::class_<Graph>& graph, const char* name) {
   graph.def_property(
       name, [](const Graph& self) { return operands_of(self.*List); },
-      [](Graph& self, const std::vector<Operand>& given) {
-        self.*List = mapped(given, [](Operand operand) { return operand.value; });
+      [](Graph& self, const std::vector<Handle>& given) {
+        self.*List = mapped(given, [](Handle operand) { return operand.value; });
       });
 }
 
@@ -130,7 +124,7 @@ void define_graph_builder(py::module_& module) {
       .def_property_readonly("is_opaque", [](const Type& type) { return type.kind == Type::Kind::opaque; })
       .def("evaluated", &evaluated);
 
-  py::class_<Operand>(module, "Operand").def_readonly("value", &Operand::value);
+  py::class_<Handle>(module, "Operand").def_readonly("value", &Handle::value);
 
   py::class_<Source>(module, "Source")
       .def(py::init([](std::string op, std::string location, int checkpoint, bool is_kept) {
@@ -145,9 +139,9 @@ void define_graph_builder(py::module_& module) {
 
   py::class_<Graph> graph(module, "Graph");
   graph.def(py::init<>())
-      .def("add_input", [](Graph& self, Type type) { return Operand{self.add_input(std::move(type))}; })
+      .def("add_input", [](Graph& self, Type type) { return Handle{self.add_input(std::move(type))}; })
       .def("add_call", &add_call)
-      .def("type_of", [](const Graph& self, Operand operand) { return self.types.at(operand.value); });
+      .def("type_of", [](const Graph& self, Handle operand) { return self.types.at(operand.value); });
   define_values<&Graph::inputs>(graph, "inputs");
   define_values<&Graph::outputs>(graph, "outputs");
 }

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "bridge/python_values.h"
+#include "support/ranges.h"
 
 namespace ferrite {
 namespace {
@@ -12,7 +12,7 @@ namespace {
 struct Range {
   uintptr_t begin;
   uintptr_t end;
-  size_t position;
+  int position;
 };
 
 /// Subclasses and fake tensors have no addresses of their own.
@@ -21,7 +21,7 @@ bool has_addresses(const c10::TensorImpl& tensor) {
          !tensor.is_meta() && !tensor.is_nested() && tensor.numel() > 0;
 }
 
-Range range_of(const c10::TensorImpl& tensor, size_t position) {
+Range range_of(const c10::TensorImpl& tensor, int position) {
   int64_t last = 0;
   for (int64_t d = 0; d < tensor.dim(); ++d) last += (tensor.size(d) - 1) * tensor.stride(d);
   const auto begin = std::bit_cast<uintptr_t>(tensor.data());
@@ -30,19 +30,21 @@ Range range_of(const c10::TensorImpl& tensor, size_t position) {
 
 }  // namespace
 
-std::vector<std::pair<size_t, size_t>> find_overlaps(const pybind11::sequence& arguments,
-                                                     const std::vector<bool>& written) {
+std::vector<std::pair<int, int>> find_overlaps(std::span<const c10::IValue> arguments,
+                                               const std::vector<int>& written) {
+  if (written.empty()) return {};
+  const auto is_written = [&](const Range& range) { return std::ranges::binary_search(written, range.position); };
   std::vector<Range> ranges;
-  for (size_t k = 0; k < written.size(); ++k) {
-    const c10::IValue value = from_python(arguments[k]);
+  for (int k = 0; k < length(arguments); ++k) {
+    const c10::IValue& value = arguments[k];
     if (value.isTensor() && has_addresses(*value.unsafeToTensorImpl()))
       ranges.push_back(range_of(*value.unsafeToTensorImpl(), k));
   }
   std::ranges::sort(ranges, {}, &Range::begin);
-  std::vector<std::pair<size_t, size_t>> pairs;
+  std::vector<std::pair<int, int>> pairs;
   for (auto a = ranges.begin(); a != ranges.end(); ++a) {
     for (auto b = a + 1; b != ranges.end() && b->begin < a->end; ++b) {
-      if (written[a->position] || written[b->position]) pairs.emplace_back(std::minmax(a->position, b->position));
+      if (is_written(*a) || is_written(*b)) pairs.emplace_back(std::minmax(a->position, b->position));
     }
   }
   std::ranges::sort(pairs);

@@ -1,15 +1,14 @@
 #pragma once
-#include <pybind11/pybind11.h>
+#include <ATen/core/ivalue.h>
 
-#include <cstddef>
+#include <span>
 #include <utility>
 #include <vector>
 
 namespace ferrite {
 
-/// The pairs of positions in `arguments` whose tensors' address ranges meet, where `written` marks at least one.
-/// Takes time n log n, plus that for the pairs.
-std::vector<std::pair<size_t, size_t>> find_overlaps(const pybind11::sequence& arguments,
-                                                     const std::vector<bool>& written);
+/// The pairs of positions in `arguments` whose tensors' address ranges meet, where `written`, which is sorted, lists at
+/// least one. Takes time n log n, plus that for the pairs.
+std::vector<std::pair<int, int>> find_overlaps(std::span<const c10::IValue> arguments, const std::vector<int>& written);
 
 }  // namespace ferrite

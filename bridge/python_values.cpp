@@ -40,6 +40,11 @@ c10::IValue from_python(py::handle object) {
   return c10::IValue::make_capsule(c10::make_intrusive<PythonObject>(object));
 }
 
+std::vector<c10::IValue> all_from_python(py::handle list_or_tuple) {
+  PyObject* const items = list_or_tuple.ptr();
+  return mapped(std::span(PySequence_Fast_ITEMS(items), PySequence_Fast_GET_SIZE(items)), from_python);
+}
+
 py::object to_python(const c10::IValue& value) {
   if (value.isTensor()) return py::reinterpret_steal<py::object>(THPVariable_Wrap(value.toTensor()));
   if (value.isNone()) return py::none();

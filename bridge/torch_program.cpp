@@ -16,10 +16,13 @@
 #include <chrono>
 #include <map>
 
+#include "bridge/builtins.h"
 #include "bridge/cpu_arena.h"
 #include "bridge/interruptible.h"
+#include "bridge/python_values.h"
 #include "bridge/scalar_types.h"
 #include "support/ranges.h"
+#include "types/builtins.h"
 
 namespace ferrite {
 namespace {
@@ -196,22 +199,32 @@ class TorchHost final : public Host {
   std::optional<std::chrono::steady_clock::time_point> last_look_;  // for Ctrl-C, which takes the GIL
 };
 
+BoundCall bind_callee(const Callee& callee) {
+  if (callee.name.starts_with("python:")) return bind_python_call(callee);
+  return callee.name.starts_with(builtin::kPrefix) ? bind_builtin(callee) : bind_operator(callee);
+}
+
 }  // namespace
 
-TorchProgram::TorchProgram(std::unique_ptr<Executable> executable, std::vector<BoundCall> calls)
-    : executable_(std::move(executable)), calls_(std::move(calls)) {}
+TorchProgram::TorchProgram(std::unique_ptr<Executable> executable)
+    : executable_(std::move(executable)), calls_(mapped(program().callees, bind_callee)) {}
 
-std::vector<c10::IValue> TorchProgram::run(std::vector<c10::IValue> inputs) const {
-  const Program& program = executable_->program();
+std::vector<c10::IValue> TorchProgram::run(std::vector<c10::IValue> arguments,
+                                           std::span<const c10::IValue> constants) const {
   // The graph already holds autograd's work and autocast's casts.
   const c10::NoGradGuard no_grad;
   const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
-  const int input_count = length(inputs);
-  std::vector<c10::IValue> slots = std::move(inputs);
-  slots.resize(program.slot_count);
+  std::vector<c10::IValue> slots(program().slot_count);
+  const int input_count = length(arguments) + length(constants);
+  check(input_count <= length(slots), "the graph takes fewer than {} arguments", arguments.size());
+  std::ranges::copy(constants, std::ranges::move(arguments, slots.begin()).out);
   TorchHost host(calls_, slots, input_count);
-  executable_->run(host);
-  return mapped(program.outputs, [&](Slot output) { return slots[output]; });
+  try {
+    executable_->run(host);
+  } catch (const IndexError& error) {
+    C10_THROW_ERROR(IndexError, error.what());
+  }
+  return mapped(program().outputs, [&](Slot output) { return slots[output]; });
 }
 
 }  // namespace ferrite

@@ -2,6 +2,7 @@
 #include <ATen/core/ivalue.h>
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "bridge/operator_call.h"
@@ -12,11 +13,13 @@ namespace ferrite {
 /// An Executable that runs on PyTorch's tensors, allocators, streams, threads and generators. It needs no GIL.
 class TorchProgram {
  public:
-  /// `calls` has one entry for each of the program's callees.
-  TorchProgram(std::unique_ptr<Executable> executable, std::vector<BoundCall> calls);
+  explicit TorchProgram(std::unique_ptr<Executable> executable);
 
-  /// Takes the inputs by value, so that each is freed after its last use.
-  [[nodiscard]] std::vector<c10::IValue> run(std::vector<c10::IValue> inputs) const;
+  [[nodiscard]] const Program& program() const { return executable_->program(); }
+
+  /// The program's inputs are both lists. It takes the arguments by value, so that each is freed after its last use.
+  [[nodiscard]] std::vector<c10::IValue> run(std::vector<c10::IValue> arguments,
+                                             std::span<const c10::IValue> constants) const;
 
  private:
   std::unique_ptr<Executable> executable_;

@@ -1,27 +1,20 @@
-"""The torch.compile back end: AOTAutograd captures ATen graphs, and the C++ core splits and compiles them."""
+"""The torch.compile back end: takes Dynamo's graph from the cache, or captures its ATen calls and compiles them."""
 
-import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from torch._dynamo.backends.common import aot_autograd
-from torch._inductor import config as inductor_config
+import torch
 from torch.fx import GraphModule
 
-from ferrite._autograd import has_forward_gradients, mending_autograd_functions
-from ferrite._compiler import compile_graph, lowering_options, timing_import
-from ferrite._control_flow import counting_rounds
-from ferrite._importer import Importer
-from ferrite._layouts import layout_kernels
+from ferrite._captured import Argument, Captured, RefusedError, log, read_arguments
+from ferrite._compiler import compile_function, timing
+from ferrite._fast_capture import capture_fast
+from ferrite._forward_mode import has_forward_gradients
+from ferrite._graph_cache import GraphCache
+from ferrite._graph_key import GraphKey
 from ferrite._native import bridge
 from ferrite._options import Options, read_settings
-from ferrite._partition import partition
-from ferrite._passes import find_sole_pass
-from ferrite._python_kernels import replaced
 from ferrite._recompiles import warn_of_scheduled_constants
-from ferrite._resizing import resizing_kernels
-from ferrite._unique import UNIQUE_KERNELS
-from ferrite._written_inputs import guard_written_inputs
 
 
 def ferrite(
@@ -36,35 +29,77 @@ def ferrite(
     if has_forward_gradients():
         return graph
     warn_of_scheduled_constants(graph)
-    capture = aot_autograd(
-        inference_compiler=functools.partial(_compile, "inference", chosen),
-        fw_compiler=functools.partial(_compile, "forward", chosen),
-        bw_compiler=functools.partial(_compile, "backward", chosen),
-        partition_fn=functools.partial(partition, chosen),
-        decompositions={},
-        keep_inference_input_mutations=True,
-    )
-    with (
-        mending_autograd_functions(),
-        counting_rounds(graph),
-        # Else tracing drops a random operator whose result is unused, and all later numbers differ from eager's.
-        inductor_config.patch(fallback_random=chosen.eager_rng),
-        replaced("py_kernels", resizing_kernels()),
-        replaced("python_key_table", {**layout_kernels(), **UNIQUE_KERNELS}),
-    ):
-        compiled = capture(graph, example_inputs)
-    return guard_written_inputs(compiled, graph, example_inputs)
+
+    arguments = key = cache = function = None
+    try:
+        with timing("cache"):
+            arguments = read_arguments(graph, example_inputs)
+            key = GraphKey(graph, arguments, chosen)
+            cache = GraphCache(key)
+            function = cache.load()
+    except RefusedError as reason:
+        _note_bypass(reason)
+
+    if function is not None:
+        bridge.count("cache_hits")
+    else:
+        captured = _capture(graph, example_inputs, arguments, chosen, is_self_contained=key is not None)
+        function = compile_function(captured, chosen) if isinstance(captured, Captured) else captured
+        if cache is not None:
+            _store(cache, function, captured)
+    if arguments is not None and isinstance(function, bridge.DirectCall):
+        function.bind([argument.given for argument in arguments if argument.attribute is not None])
+        function.in_eager = graph
+    return function
 
 
 # torch.compiler.reset() calls this.
 ferrite.reset = bridge.free_cached_memory  # type: ignore[attr-defined]
 
 
-def _compile(kind: str, options: Options, module: GraphModule, _example_inputs: Sequence[Any]) -> Any:
-    if (sole := find_sole_pass(module)) is not None:
-        return sole.compiled
-    importer = Importer(module)
-    with timing_import():
-        importer.run()
-    lowering = lowering_options(options, is_training=kind != "inference")
-    return compile_graph(kind, importer.graph, importer.constants, importer.symbols.examples, lowering)
+def _capture(
+    graph: GraphModule,
+    example_inputs: Sequence[Any],
+    arguments: Sequence[Argument] | None,
+    options: Options,
+    *,
+    is_self_contained: bool,
+) -> Captured | Callable[..., Any]:
+    if arguments is not None:
+        try:
+            with timing("capture"):
+                captured = capture_fast(graph, arguments)
+        except Exception as reason:  # noqa: BLE001 - the general route raises again what is the user's to see
+            log.info("A graph goes to AOTAutograd: %s", reason)
+        else:
+            bridge.count("captured_fast")
+            return captured
+    from ferrite._aot_capture import capture_with_aot  # noqa: PLC0415 - it imports much of Inductor
+
+    general = capture_with_aot(graph, example_inputs, options, arguments if is_self_contained else None)
+    bridge.count("captured_aot")
+    return general
+
+
+def _store(cache: GraphCache, function: Any, captured: object) -> None:
+    if not isinstance(captured, Captured):
+        _note_bypass("it needs AOTAutograd's wrappers at run time")
+        return
+    try:
+        cache.store(function, captured)
+    except RefusedError as reason:
+        _note_bypass(reason)
+    else:
+        bridge.count("cache_misses")
+
+
+def _note_bypass(reason: object) -> None:
+    bridge.count("cache_bypasses")
+    log.info("A graph bypasses the cache: %s", reason)
+
+
+def _fake_backward(_number: int, _integers: Any, _tensors: Any, examples: list[torch.Tensor]) -> list[torch.Tensor]:
+    return [x.new_empty(x.shape) for x in examples]
+
+
+torch.library.register_fake("ferrite::backward", _fake_backward)

@@ -1,6 +1,7 @@
 """Calls the core's compiler."""
 
 import contextlib
+import itertools
 import os
 import tempfile
 import time
@@ -11,20 +12,39 @@ from typing import Any
 import torch
 
 from ferrite._cache import open_cache
+from ferrite._captured import Captured
 from ferrite._native import bridge
 from ferrite._options import Options
 from ferrite._symbols import DTYPE_NAMES
 
 # PyTorch's CUDA wheels bring the NVRTC of their own version.
-_TARGETS = bridge.Targets(torch.version.cuda or "")
+TARGETS = bridge.Targets(torch.version.cuda or "")
+_DUMP_NUMBERS = itertools.count()
 
 
-def compile_graph(kind: str, graph: Any, constants: list[object], examples: dict[int, int], lowering: Any) -> Any:
-    threads = len(os.sched_getaffinity(0))
-    cache = bridge.Cache() if torch.compiler.config.force_disable_caches else open_cache()
-    compiled = bridge.compile(_TARGETS, graph, constants, lowering, examples, threads, new_dump_directory(kind), cache)
+def compile_function(captured: Captured, options: Options) -> Any:
+    """Returns as soon as the forward pass can run. The backward pass is built meanwhile, and afterwards."""
+    interface = captured.interface
+    lowering = lowering_options(options, is_training=bool(interface.differentiable))
+    graphs = {"inference": captured.graph}
+    if interface.differentiable:
+        graphs = split_passes(captured.graph, interface.argument_count, interface.result_count, lowering)
+    forward, *backward = (_start(kind, graph, captured.examples, lowering) for kind, graph in graphs.items())
+    forward.wait()
+    return bridge.DirectCall(interface, captured.constants, forward, backward[0] if backward else None)
+
+
+def compile_boxed(kind: str, graph: Any, constants: list[object], examples: dict[int, int], lowering: Any) -> Any:
+    program = _start(kind, graph, examples, lowering)
+    program.wait()
+    compiled = bridge.BoxedCall(program, constants)
     compiled._boxed_call = True  # AOTAutograd then passes one list, which the call empties
     return compiled
+
+
+def split_passes(joint: Any, argument_count: int, result_count: int, lowering: Any) -> dict[str, Any]:
+    graphs = bridge.split_passes(joint, argument_count, result_count, _settings("joint", {}, lowering))
+    return dict(zip(("forward", "backward"), graphs, strict=True))
 
 
 def lowering_options(options: Options, *, is_training: bool) -> Any:
@@ -37,15 +57,26 @@ def lowering_options(options: Options, *, is_training: bool) -> Any:
 
 
 @contextlib.contextmanager
-def timing_import() -> Iterator[None]:
+def timing(stage: str) -> Iterator[None]:
     start = time.perf_counter()
-    yield
-    bridge.add_compile_seconds("import", time.perf_counter() - start)
+    try:
+        yield
+    finally:
+        bridge.add_compile_seconds(stage, time.perf_counter() - start)
 
 
-def new_dump_directory(kind: str) -> str:
+def _start(kind: str, graph: Any, examples: dict[int, int], lowering: Any) -> Any:
+    return bridge.PendingProgram(graph, TARGETS, _settings(kind, examples, lowering))
+
+
+def _settings(kind: str, examples: dict[int, int], lowering: Any) -> Any:
+    cache = bridge.Cache() if torch.compiler.config.force_disable_caches else open_cache()
+    return bridge.CompileOptions(lowering, examples, len(os.sched_getaffinity(0)), _new_dump_directory(kind), cache)
+
+
+def _new_dump_directory(kind: str) -> str:
     root = os.environ.get("FERRITE_DUMP")
     if not root:
         return ""
     Path(root).mkdir(parents=True, exist_ok=True)
-    return tempfile.mkdtemp(prefix=f"{bridge.statistics()['graphs']:03}_{kind}_", dir=root)
+    return tempfile.mkdtemp(prefix=f"{next(_DUMP_NUMBERS):03}_{kind}_", dir=root)

@@ -13,30 +13,27 @@ from torch.fx import GraphModule, Node
 from torch.fx.node import map_arg
 from torch.utils import _pytree as pytree
 
+from ferrite._captured import attribute_of
 from ferrite._control_flow import ControlFlow, read_control_flow
 from ferrite._mutating_operators import call_in_place
 from ferrite._native import bridge
 from ferrite._operators import (
-    INT64,
+    AWAIT_GRADIENTS,
+    NeedsPythonError,
     Operator,
-    Parameter,
     describe,
     describe_on_integers,
+    hold_numbers,
+    location_of,
     read_checkpoint,
-    user_location,
+    schema_arguments,
 )
 from ferrite._passes import run_pass
 from ferrite._symbols import Symbols, is_symbolic_integer
 
-_IDENTITY = "builtin:identity"
-_AWAIT_GRADIENTS = Operator("builtin:await_gradients", bridge.Effect.ORDERED, may_alias=True)
 _COPY_WHOLE_STORAGE = {
     getattr(torch.ops.aten, name).default for name in ("copy", "slice_scatter", "select_scatter", "diagonal_scatter")
 }
-
-
-class _NeedsPythonError(Exception):
-    """An argument has no form that the core can hand to the dispatcher."""
 
 
 class Importer:
@@ -72,13 +69,13 @@ class Importer:
             try:
                 self._import(node)
             except Exception as error:
-                error.add_note(f'Ferrite failed in stage "import", in {node.target} at {_location(node)}')
+                error.add_note(f'Ferrite failed in stage "import", in {node.target} at {location_of(node)}')
                 raise
 
     def await_gradients(self, placeholders: Sequence[Node]) -> None:
         """Ends the forward pass of a joint graph."""
         values = [node.meta.get("val") for node in placeholders]
-        operands = self._add_call(self._module.graph.output_node(), _AWAIT_GRADIENTS, [], values)
+        operands = self._add_call(self._module.graph.output_node(), AWAIT_GRADIENTS, [], values)
         for node, operand in zip(placeholders, operands, strict=True):
             self._define(node, operand)
 
@@ -104,7 +101,7 @@ class Importer:
             raise NotImplementedError(f"Ferrite takes no {node.op} nodes.")
 
     def _attribute(self, node: Node) -> Any:
-        return operator.attrgetter(str(node.target))(self._module)
+        return attribute_of(self._module, node)
 
     def _define(self, node: Node, operand: Any) -> None:
         self._values[node] = operand
@@ -127,7 +124,7 @@ class Importer:
         needs_pytorchs_memory = node.kwargs.get("pin_memory") or node in self._whole_storages
         if effect != bridge.Effect.MUTATING and (self.symbols.count > known or needs_pytorchs_memory):
             effect = bridge.Effect.ORDERED
-        source = bridge.Source(op.name, _location(node), *read_checkpoint(node))
+        source = bridge.Source(op.name, location_of(node), *read_checkpoint(node))
         operands: list[Any] = self.graph.add_call(op.name, arguments, types, effect, op.may_alias, source, regions)
         return operands
 
@@ -140,7 +137,7 @@ class Importer:
             return
         try:
             arguments = self._schema_arguments(node, op)
-        except _NeedsPythonError:
+        except NeedsPythonError:
             self._import_python_call(node, target, op)
             return
         if isinstance(value, (tuple, list)):
@@ -152,31 +149,16 @@ class Importer:
             (self._values[node],) = self._add_call(node, op, arguments, [value])
 
     def _schema_arguments(self, node: Node, op: Operator) -> list[Any]:
-        if op.parameters is None or (node.meta.get("val") is None and node.users):
-            raise _NeedsPythonError
-        rest = op.parameters[len(node.args) :]
-        given = (*node.args, *(node.kwargs.get(parameter.name, parameter.default) for parameter in rest))
-        return [self._schema_argument(value, parameter) for value, parameter in zip(given, op.parameters, strict=True)]
-
-    def _schema_argument(self, value: object, parameter: Parameter) -> Any:
-        argument = self._argument(value)
-        is_single = parameter.repeats and argument is not None and not isinstance(argument, list)
-        return [argument] * (parameter.repeats or 1) if is_single else argument
+        if node.meta.get("val") is None and node.users:
+            raise NeedsPythonError
+        return schema_arguments(op, node.args, node.kwargs, self._argument)
 
     def _argument(self, value: object) -> Any:
-        if isinstance(value, Node):
-            if value in self._objects:
-                raise _NeedsPythonError
-            return self._expression_or_value(value)
-        if isinstance(value, (list, tuple)):
-            return [self._argument(item) for item in value]
-        if isinstance(value, torch.device):
-            return str(value)
-        if value is None or isinstance(value, (float, str, torch.dtype, torch.layout, torch.memory_format)):
+        if not isinstance(value, Node):
             return value
-        if isinstance(value, int) and value in INT64:
-            return value
-        raise _NeedsPythonError
+        if value in self._objects:
+            raise NeedsPythonError
+        return self._expression_or_value(value)
 
     def _expression_or_value(self, node: Node) -> Any:
         """An integer that is given as an expression needs no code: the nodes that computed it are then dead."""
@@ -262,12 +244,7 @@ class Importer:
                 return self._expression_or_value(value)
             return value if value is None else self._constant(value)
 
-        held = [hold(value) for value in values]
-        others = [value for value in held if not isinstance(value, bridge.Operand)]
-        types = [bridge.Type.opaque()] * len(others)
-        source = bridge.Source(_IDENTITY, "", 0, False)
-        made = iter(self.graph.add_call(_IDENTITY, others, types, bridge.Effect.NONE, False, source, []))
-        return [value if isinstance(value, bridge.Operand) else next(made) for value in held]
+        return hold_numbers(self.graph, [*map(hold, values)])
 
 
 def _copies_that_as_strided_sees(module: GraphModule) -> set[Node]:
@@ -279,7 +256,3 @@ def _copies_that_as_strided_sees(module: GraphModule) -> set[Node]:
         if "as_strided" in str(node.target) or (passes_on and node in seen):
             seen.update(node.all_input_nodes[:1])
     return {node for node in seen if node.target in _COPY_WHOLE_STORAGE}
-
-
-def _location(node: Node) -> str:
-    return user_location(node.meta.get("stack_trace") or "")

@@ -2,13 +2,13 @@
 
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch._C import DispatchKey
 from torch._ops import OpOverload
-from torch._subclasses.functional_tensor import FunctionalTensor, FunctionalTensorMode
+from torch._subclasses.functional_tensor import FunctionalTensorMode
 from torch.fx.experimental.symbolic_shapes import has_free_unbacked_symbols, statically_known_true
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import _disable_current_modes
@@ -31,9 +31,23 @@ _MISPREDICTED = """
 
 @functools.cache
 def layout_kernels() -> Kernels:
-    kernels = {_find(name): _keeping_layout(_find(name.replace("_.", ".").removesuffix("_"))) for name in _IN_PLACE}
+    kernels = {_find(name): _keeping_layout(_functional_form(name)) for name in _IN_PLACE}
     kernels |= {op: functools.partial(_with_eagers_layout, op) for op in map(_find, _MISPREDICTED)}
     return {op: {FunctionalTensorMode: functools.partial(_if_permuted, op, kernel)} for op, kernel in kernels.items()}
+
+
+def may_change_layout(op: OpOverload, args: Sequence[Any]) -> bool:
+    """Whether a call that functionalization has made or passed on may need one of `layout_kernels`."""
+    return any(map(_is_permuted, args[: _arguments_that_count().get(op, 0)]))
+
+
+@functools.cache
+def _arguments_that_count() -> dict[OpOverload, int | None]:
+    return dict.fromkeys(map(_functional_form, _IN_PLACE), 1) | dict.fromkeys(map(_find, _MISPREDICTED))
+
+
+def _functional_form(in_place: str) -> Any:
+    return _find(in_place.replace("_.", ".").removesuffix("_"))
 
 
 def _find(name: str) -> Any:
@@ -51,7 +65,7 @@ def _if_permuted(
 
 
 def _is_permuted(x: object) -> bool:
-    if not isinstance(x, FunctionalTensor) or x.layout != torch.strided:
+    if not isinstance(x, torch.Tensor) or x.layout != torch.strided:
         return False
     dimensions = zip(x.shape, x.stride(), strict=True)
     strides = [step for size, step in dimensions if not statically_known_true((size == 1) | (step == 0))]

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,8 +18,10 @@ from ferrite._symbols import is_symbolic_integer
 _FRAME = re.compile(r'File "(.*)", line (\d+), in .*\n(?:    (.*))?')
 INT64 = range(-(2**63), 2**63)
 _BUILTINS = set(bridge.builtin_names())
+_IDENTITY = "builtin:identity"
+_TAKEN_AS_THEY_ARE = (bridge.Operand, bridge.Expr, float, str, torch.dtype, torch.layout, torch.memory_format)
 _RECOMPUTED = (CheckpointPolicy.MUST_RECOMPUTE, CheckpointPolicy.PREFER_RECOMPUTE)
-_TORCH_DIRECTORY = f"{Path(torch.__file__).parent}/"
+TORCH_DIRECTORY = f"{Path(torch.__file__).parent}/"
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,48 @@ class Operator:
     effect: Any
     may_alias: bool
     parameters: tuple[Parameter, ...] | None = None  # None where only Python can make the call
+
+
+AWAIT_GRADIENTS = Operator("builtin:await_gradients", bridge.Effect.ORDERED, may_alias=True)
+
+
+class NeedsPythonError(Exception):
+    """An argument has no form that the core can hand to the dispatcher."""
+
+
+def schema_arguments(
+    op: Operator, args: Sequence[Any], kwargs: Mapping[str, Any], convert: Callable[[Any], Any]
+) -> list[Any]:
+    """All of a call's arguments, as the core takes them. `convert` gives a traced value's operand or expression."""
+
+    def one(value: Any) -> Any:
+        value = convert(value)
+        if isinstance(value, (list, tuple)):
+            return [*map(one, value)]
+        if isinstance(value, torch.device):
+            return str(value)
+        if value is None or isinstance(value, _TAKEN_AS_THEY_ARE) or (isinstance(value, int) and value in INT64):
+            return value
+        raise NeedsPythonError(f"it passes a {type(value).__name__} to {op.name}")
+
+    if op.parameters is None:
+        raise NeedsPythonError(f"the dispatcher has no {op.name}")
+    rest = (kwargs.get(parameter.name, parameter.default) for parameter in op.parameters[len(args) :])
+    return [
+        [value] * parameter.repeats
+        if parameter.repeats and value is not None and not isinstance(value, list)
+        else value
+        for value, parameter in zip(map(one, (*args, *rest)), op.parameters, strict=True)
+    ]
+
+
+def hold_numbers(graph: Any, values: Sequence[Any]) -> list[Any]:
+    """Gives numbers, expressions and None a value of the graph, as operands have."""
+    others = [value for value in values if not isinstance(value, bridge.Operand)]
+    types = [bridge.Type.opaque()] * len(others)
+    source = bridge.Source(_IDENTITY, "", 0, False)
+    made = iter(graph.add_call(_IDENTITY, others, types, bridge.Effect.NONE, False, source, []))
+    return [value if isinstance(value, bridge.Operand) else next(made) for value in values]
 
 
 @functools.cache
@@ -96,12 +140,16 @@ def read_checkpoint(node: Node) -> tuple[int, bool]:
     return node.meta.get("ac_graph_id", 0) + 1, runs_once or policy not in _RECOMPUTED
 
 
-@functools.lru_cache(maxsize=4096)
-def user_location(stack_trace: str) -> str:
+def location_of(node: Node) -> str:
     """Returns the innermost frame outside PyTorch, as `file:line: code`."""
+    return _user_location(node.meta.get("stack_trace") or "")
+
+
+@functools.lru_cache(maxsize=4096)
+def _user_location(stack_trace: str) -> str:
     frames = _FRAME.findall(stack_trace)
     if not frames:
         return ""
-    file, line, code = next((f for f in reversed(frames) if not f[0].startswith(_TORCH_DIRECTORY)), frames[-1])
+    file, line, code = next((f for f in reversed(frames) if not f[0].startswith(TORCH_DIRECTORY)), frames[-1])
     # A path need not be valid UTF-8.
     return f"{file}:{line}: {code.strip()}".encode(errors="backslashreplace").decode()

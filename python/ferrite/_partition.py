@@ -11,9 +11,8 @@ from torch.fx import GraphModule, Node
 from torch.fx.experimental._backward_state import BackwardState
 from torch.utils import _pytree as pytree
 
-from ferrite._compiler import lowering_options, new_dump_directory, timing_import
+from ferrite._compiler import lowering_options, split_passes, timing
 from ferrite._importer import Importer
-from ferrite._native import bridge
 from ferrite._options import Options
 from ferrite._passes import Described, Pass, Saved
 
@@ -35,19 +34,12 @@ def partition(
     arguments = [node for node in placeholders if not _is_gradient(node)]
     gradients = [node for node in placeholders if _is_gradient(node)]
     importer = Importer(joint)
-    with timing_import():
-        in_backward = _find_backward_nodes(joint, results)
-        importer.add_inputs(arguments)
-        importer.add_nodes(node for node in joint.graph.nodes if node not in in_backward)
-        held = importer.operands(results)
-        importer.await_gradients(gradients)
-        importer.add_nodes(node for node in joint.graph.nodes if node in in_backward)
-        importer.graph.outputs = held + importer.operands(returned_gradients)
+    with timing("import"):
+        import_joint(importer, joint, results, returned_gradients)
     lowering = lowering_options(options, is_training=True)
-    graphs = bridge.split_passes(importer.graph, len(arguments), len(results), lowering, new_dump_directory("joint"))
     forward, backward = (
         Pass(kind, graph, importer.constants, importer.symbols.examples, lowering)
-        for kind, graph in zip(("forward", "backward"), graphs, strict=True)
+        for kind, graph in split_passes(importer.graph, len(arguments), len(results), lowering).items()
     )
 
     saved = _describe_saved(forward.graph, arguments, results, importer)
@@ -60,6 +52,20 @@ def partition(
         forward.as_module(arguments, [*results, *(saved[k] for k in given)]),
         backward.as_module([*(saved[k] for k in taken), *gradients], returned_gradients),
     )
+
+
+def import_joint(
+    importer: Importer, joint: GraphModule, results: Sequence[object], gradients: Sequence[object]
+) -> None:
+    """See src/passes/joint.h."""
+    placeholders = joint.graph.find_nodes(op="placeholder")
+    in_backward = _find_backward_nodes(joint, results)
+    importer.add_inputs([node for node in placeholders if not _is_gradient(node)])
+    importer.add_nodes(node for node in joint.graph.nodes if node not in in_backward)
+    held = importer.operands(results)
+    importer.await_gradients([*filter(_is_gradient, placeholders)])
+    importer.add_nodes(node for node in joint.graph.nodes if node in in_backward)
+    importer.graph.outputs = held + importer.operands(gradients)
 
 
 def _is_gradient(node: Node) -> bool:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.fx import Graph, GraphModule, Node
 
-from ferrite._compiler import compile_graph
+from ferrite._compiler import compile_boxed
 from ferrite._symbols import empty_of
 
 _NUMBERS = itertools.count()
@@ -39,7 +39,7 @@ class Pass:
 
     @functools.cached_property
     def compiled(self) -> Any:
-        return compile_graph(self.kind, self.graph, self.constants, self.examples, self.lowering)
+        return compile_boxed(self.kind, self.graph, self.constants, self.examples, self.lowering)
 
     def as_module(self, inputs: Sequence[Described], outputs: Sequence[object]) -> GraphModule:
         """An output is described too, unless it is a constant."""

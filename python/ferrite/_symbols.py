@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeGuard
 
 import sympy
 import torch
@@ -42,12 +42,12 @@ _FUNCTIONS = {
 }
 
 
-def is_symbolic_integer(value: object) -> bool:
+def is_symbolic_integer(value: object) -> TypeGuard[torch.SymInt]:
     """The size of a jagged dimension is a SymInt too, but stands for no number."""
     return isinstance(value, torch.SymInt) and isinstance(value.node, SymNode) and not value.node.is_nested_int()
 
 
-def _is_plain(tensor: torch.Tensor) -> bool:
+def is_plain(tensor: torch.Tensor) -> bool:
     return tensor.layout == torch.strided and not (
         tensor.is_nested or tensor.is_meta or tensor.is_neg() or tensor.is_conj()
     )
@@ -77,13 +77,13 @@ class Symbols:
         return {k: value.node.hint for k, value in enumerate(self._values) if isinstance(value.node.hint, int)}
 
     def find(self, value: torch.SymInt) -> Any:
-        """Returns the core's expression for `value`, or None if it cannot be computed from known symbols."""
+        """Returns the one object for `value`'s expression, or None if known symbols cannot give it."""
         return self._translate(value.node.expr)
 
     def declare_plain_symbols(self, inputs: Iterable[object]) -> None:
         """Declares the symbols that inputs give directly, so that `2*s0` is known even where it comes before `s0`."""
         for value in inputs:
-            is_tensor = isinstance(value, torch.Tensor) and _is_plain(value)
+            is_tensor = isinstance(value, torch.Tensor) and is_plain(value)
             numbers = (*value.shape, *value.stride()) if isinstance(value, torch.Tensor) and is_tensor else (value,)
             for number in numbers:
                 if isinstance(number, torch.SymInt) and is_symbolic_integer(number) and number.node.expr.is_Symbol:
@@ -93,7 +93,7 @@ class Symbols:
         """Returns the type of an input or a result. A size that is not known yet becomes a symbol, read from it."""
         if isinstance(value, torch.SymInt) and is_symbolic_integer(value):
             return bridge.Type.integer(self._declare(value, is_size=False))
-        if not isinstance(value, torch.Tensor) or not _is_plain(value):
+        if not isinstance(value, torch.Tensor) or not is_plain(value):
             self._opaque.append(value)
             return bridge.Type.opaque(len(self._opaque))
         device = value.device
@@ -129,7 +129,7 @@ class Symbols:
         if expr in self._known:
             return self._known[expr]
         if expr.is_Integer:
-            return bridge.Expr(int(expr))
+            return self._known.setdefault(expr, bridge.Expr(int(expr)))
         function, operands = _FUNCTIONS.get(type(expr).__name__), expr.args
         if expr.is_Pow and expr.exp.is_Integer and expr.exp > 0:
             function, operands = bridge.Expr.mul, [expr.base] * int(expr.exp)

@@ -31,11 +31,12 @@ def guard_written_inputs(
     returned = map(_storage, graph.graph.output_node().all_input_nodes)
     viewed = {positions[key] for key in returned if is_dynamic and key in positions}
     # It orders reads and writes only for the overlaps that it has seen, and no guard notices new ones.
-    overlaps = bridge.find_overlaps(example_inputs, written)
+    numbers = [k for k, is_written in enumerate(written) if is_written]
+    overlaps = bridge.find_overlaps(tuple(example_inputs), numbers)
 
     def run(*given: Any) -> Any:
         is_plain = all(given[k].is_contiguous() and given[k].storage_offset() == 0 for k in viewed)
-        return (compiled if is_plain and bridge.find_overlaps(given, written) == overlaps else graph)(*given)
+        return (compiled if is_plain and bridge.find_overlaps(given, numbers) == overlaps else graph)(*given)
 
     return run
 

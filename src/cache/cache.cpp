@@ -52,6 +52,8 @@ bool is_digest(std::string_view text) {
   return text.size() == kDigestLength && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
+std::string name_for(std::string_view key) { return digest(build_id() + std::string(key)); }
+
 std::string checksum(const std::string& name, std::string_view bytes) { return digest(name + digest(bytes)); }
 
 bool is_whole(const std::string& name, std::string_view contents) {
@@ -66,14 +68,23 @@ int64_t blocks_of(int64_t bytes) { return std::max<int64_t>(1, (bytes + kBlock -
 Cache::Cache(const fs::path& root, int64_t limit)
     : folder_(root / format("user-{}", static_cast<int64_t>(geteuid()))), limit_(limit) {}
 
+std::optional<std::string> Cache::find(std::string_view key) const {
+  const std::string name = name_for(key);
+  const std::optional<std::string> kept = read_file(name);
+  if (!kept) return std::nullopt;
+  utimensat(AT_FDCWD, (folder_ / name).c_str(), nullptr, 0);
+  return kept->substr(kDigestLength);
+}
+
+void Cache::keep(std::string_view key, const std::string& bytes) const {
+  const std::string name = name_for(key);
+  std::ignore = write_file(name, checksum(name, bytes) + bytes);
+}
+
 std::string Cache::find_or_make(std::string_view key, const std::function<std::string()>& make) const {
-  const std::string name = digest(build_id() + std::string(key));
-  if (const std::optional<std::string> kept = read_file(name)) {
-    utimensat(AT_FDCWD, (folder_ / name).c_str(), nullptr, 0);
-    return kept->substr(kDigestLength);
-  }
+  if (std::optional<std::string> kept = find(key)) return std::move(*kept);
   std::string made = make();
-  std::ignore = write_file(name, checksum(name, made) + made);
+  keep(key, made);
   return made;
 }
 

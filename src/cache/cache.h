@@ -9,7 +9,7 @@
 
 namespace ferrite {
 
-/// Machine code on disk, which any number of threads and processes may share.
+/// Programs and machine code on disk, which any number of threads and processes may share.
 ///
 /// An entry is one file, named by its key's digest, that appears by a rename and starts with a checksum over its name
 /// and its bytes. One that is damaged, or that another user could have written, is a miss. A failure to write is
@@ -23,7 +23,9 @@ class Cache {
   /// Entries lie in a folder of `root` that is this user's alone.
   explicit Cache(const std::filesystem::path& root, int64_t limit = kDefaultLimit);
 
-  /// Returns what is kept for `key` by this build of Ferrite, or else keeps what `make` gives.
+  /// Returns what this build of Ferrite has kept for `key`.
+  [[nodiscard]] std::optional<std::string> find(std::string_view key) const;
+  void keep(std::string_view key, const std::string& bytes) const;
   std::string find_or_make(std::string_view key, const std::function<std::string()>& make) const;
 
   struct Entry {

@@ -76,15 +76,11 @@ class Pipeline {
     if (stages_.is_dumping()) {
       for (const DistinctKernel& kernel : kernels_) dump_kernel(stages_, kernel, backend(kernel));
     }
-    auto executable = std::make_unique<Executable>(
-        std::move(program), [targets = targets_, cache = options_->cache](const KernelRecipe& recipe) {
-          return targets->kernel(recipe, cache);
-        });
+    std::unique_ptr<Executable> executable = load(std::move(program), targets_, options_->cache);
     stages_.run("build", [&] {
       for_each_kernel(
           [&](const DistinctKernel& kernel) { executable->kernel(kernel.first_recipe + likely_variant(kernel)); });
     });
-    count(executable->program());
     return executable;
   }
 
@@ -181,6 +177,12 @@ Partition split_passes(const Graph& joint, int argument_count, int result_count,
     passes = partition(graph, find_signature(eliminate_dead_code(joint), argument_count, result_count));
   });
   return passes;
+}
+
+std::unique_ptr<Executable> load(Program program, const std::shared_ptr<Targets>& targets, const Cache& cache) {
+  count(program);
+  return std::make_unique<Executable>(std::move(program),
+                                      [=](const KernelRecipe& recipe) { return targets->kernel(recipe, cache); });
 }
 
 std::unique_ptr<Executable> compile(Graph aten, const std::shared_ptr<Targets>& targets,

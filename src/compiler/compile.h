@@ -29,4 +29,7 @@ Partition split_passes(const Graph& joint, int argument_count, int result_count,
 /// Compiles a graph of ATen calls, or a lowered one. Errors name the stage, the operator and the user's source line.
 std::unique_ptr<Executable> compile(Graph aten, const std::shared_ptr<Targets>& targets, const CompileOptions& options);
 
+/// Makes a compiled program ready to run. Each kernel is taken from `cache`, or built, when it is first needed.
+std::unique_ptr<Executable> load(Program program, const std::shared_ptr<Targets>& targets, const Cache& cache);
+
 }  // namespace ferrite

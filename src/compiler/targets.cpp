@@ -16,11 +16,12 @@ Target make_target(Device device, const std::string& cuda_version) {
     const std::string nvrtc_library = "libnvrtc.so." + cuda_version.substr(0, cuda_version.find('.'));
     const CudaDeviceFacts facts = describe_cuda_device(device.index);
     return {cuda_costs(facts.multiprocessors),
-            make_cuda_backend({facts.major, facts.minor, facts.multiprocessors, nvrtc_library})};
+            make_cuda_backend({facts.major, facts.minor, facts.multiprocessors, nvrtc_library}),
+            format("sm_{}{} x {}, CUDA {}", facts.major, facts.minor, facts.multiprocessors, cuda_version)};
   }
   const std::optional<InstructionSet> set = host_instruction_set();
   if (!set) fail("this processor has neither AVX2 nor NEON, one of which Ferrite's CPU kernels need");
-  return {kCpuCosts, make_cpu_backend(*set)};
+  return {kCpuCosts, make_cpu_backend(*set), to_string(*set)};
 }
 
 }  // namespace

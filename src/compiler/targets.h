@@ -15,6 +15,7 @@ namespace ferrite {
 struct Target {
   Costs costs;
   std::unique_ptr<Backend> backend;
+  std::string description;  // of all that the code depends on
 };
 
 /// This machine's processors, and the kernels that are loaded on them. Safe to share between threads.

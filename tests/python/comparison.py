@@ -21,7 +21,7 @@ def counting():
     before, added = ferrite.stats(), SimpleNamespace()
     yield added
     after = ferrite.stats()
-    for name in ("graphs", "kernel_launches", "kernels_compiled"):
+    for name in after.keys() - {"extern_ops", "compile_seconds"}:
         setattr(added, name, after[name] - before[name])
     calls = Counter(after["extern_ops"]) - Counter(before["extern_ops"])
     added.externs = {name.removeprefix("aten::").partition(".")[0] for name in calls}

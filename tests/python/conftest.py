@@ -1,3 +1,4 @@
+import contextlib
 import os
 import signal
 import threading
@@ -5,6 +6,8 @@ import threading
 import pytest
 import torch
 from hypothesis import settings
+
+from routes import without_fast_route
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -25,6 +28,13 @@ def device(request):
 @pytest.fixture(scope="session", params=[pytest.param("cuda", marks=_NEEDS_GPU)])
 def gpu(request):
     return request.param
+
+
+@pytest.fixture(params=["fast", "aot"])
+def route(request):
+    """Graphs take the fast route if they can, or else never."""
+    with without_fast_route() if request.param == "aot" else contextlib.nullcontext():
+        yield request.param
 
 
 @pytest.fixture

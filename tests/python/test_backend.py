@@ -15,7 +15,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 import ferrite
 from comparison import compiled, counting
-from ferrite._backend import _compile
+from ferrite._aot_capture import _compile
 from ferrite._options import Options
 
 
@@ -61,7 +61,7 @@ def test_a_compiled_module_can_be_duplicated(duplicate):
     torch.compiler.reset()
     with counting() as added:
         assert torch.equal(twin(x), expected)
-    assert added.graphs == 1
+    assert added.graphs == 2
 
 
 def test_stats_count_graphs_launches_and_extern_calls():
@@ -113,7 +113,7 @@ def test_ctrl_c_ends_a_compile_that_cannot_finish_and_the_next_call_works(press_
         return str(tmp_path)
 
     with monkeypatch.context() as patch:
-        patch.setattr("ferrite._compiler.new_dump_directory", interrupt_soon)
+        patch.setattr("ferrite._compiler._new_dump_directory", interrupt_soon)
         with pytest.raises(KeyboardInterrupt):
             function(x)
     try:

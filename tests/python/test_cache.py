@@ -54,7 +54,7 @@ def test_pack_moves_the_cache_and_clear_removes_only_entries(tmp_path, monkeypat
     main(["cache", "unpack", str(tmp_path / "kernels.zip")])
     assert kernels_built("cpu") == 0
     main(["cache", "info"])
-    assert ": 2 entries" in capsys.readouterr().out
+    assert ": 3 entries" in capsys.readouterr().out
     main(["cache", "clear"])
     assert kernels_built("cpu") == 2
     assert (tmp_path / "kernels.zip").exists()

@@ -10,6 +10,7 @@ from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils import _pytree as pytree
 
 from comparison import assert_as_accurate, compiled, observe, significant_strides
+from ferrite import _fast_capture
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -115,7 +116,10 @@ def pytest_generate_tests(metafunc):
     metafunc.parametrize(("op", "dtype"), cases.values(), ids=cases)
 
 
-def test_operator_matches_eager(op, dtype, device, request):
+@pytest.mark.usefixtures("route")
+def test_operator_matches_eager(op, dtype, device, request, monkeypatch):
+    # The fast route refuses a function that it cannot see into, as the one around the samples is.
+    monkeypatch.setattr(_fast_capture, "is_allowed_call", lambda _: True)
     if not op.supports_dtype(dtype, device):
         pytest.skip("eager lacks the dtype")
     has_gradient = op.supports_autograd and dtype in op.supported_backward_dtypes(device)

@@ -5,6 +5,7 @@ Whatever its dtype, each value is a small whole number, so results must be exact
 
 import random
 
+import pytest
 import torch
 import torch.nn.functional as F
 
@@ -170,5 +171,6 @@ def pytest_generate_tests(metafunc):
     parametrize_seeds(metafunc, quick=200, thorough=10_000)
 
 
+@pytest.mark.usefixtures("route")
 def test_random_programs_match_eager(seeds, device):
     check_each(seeds, check_program, device)

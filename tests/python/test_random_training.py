@@ -5,6 +5,7 @@
 
 import random
 
+import pytest
 import torch
 import torch.nn.functional as F
 from torch.utils.checkpoint import checkpoint
@@ -119,5 +120,6 @@ def pytest_generate_tests(metafunc):
     parametrize_seeds(metafunc, quick=50, thorough=2_000)
 
 
+@pytest.mark.usefixtures("route")
 def test_random_programs_train_as_in_eager(seeds, device):
     check_each(seeds, check_program, device)

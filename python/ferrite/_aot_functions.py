@@ -1,29 +1,13 @@
-"""Keeps derivatives that a compiled graph cannot give from being silently zero."""
+"""Mends the autograd functions that AOTAutograd defines, whose second derivatives would be silently zero."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
-from torch._dynamo.guards import GuardBuilder, install_guard
-from torch._dynamo.source import GlobalStateSource
-from torch._dynamo.symbolic_convert import InstructionTranslator
-from torch.autograd import forward_ad
 from torch.utils import _pytree as pytree
 
 from ferrite._native import bridge
-
-_NO_SECOND_DERIVATIVE = """\
-Ferrite cannot differentiate the backward pass of a compiled function (double backward). Take the inner derivative \
-inside the compiled function, with torch.func.grad, vjp, jacrev, jacfwd or hessian, as in \
-torch.compile(torch.func.hessian(f), backend="ferrite"); its result can be differentiated with backward(). \
-Or leave this function uncompiled."""
-
-
-def has_forward_gradients() -> bool:
-    """Whether the caller is in a level of forward-mode differentiation. Dynamo will compile again if that changes."""
-    install_guard(GlobalStateSource().make_guard(GuardBuilder.DUAL_LEVEL))
-    return max(InstructionTranslator.current_tx().output.dual_level, forward_ad._current_level) >= 0
 
 
 @contextlib.contextmanager
@@ -62,4 +46,4 @@ class _NotDifferentiable(torch.autograd.Function):
 
     @staticmethod
     def backward(_ctx: Any, *_gradients: Any) -> Any:
-        raise RuntimeError(_NO_SECOND_DERIVATIVE)
+        raise RuntimeError(bridge.NO_SECOND_DERIVATIVE)
