@@ -29,7 +29,7 @@ def capture_fast(graph: GraphModule, arguments: Sequence[Argument]) -> Captured:
     mode: Any = TracingContext.get().fake_mode
     with (
         replaced("py_kernels", resizing_kernels()),
-        sdpa_kernel(_cur_sdpa_kernel_backends(with_priority=True), set_priority=True),
+        _keeping_attention_kernels(),
         enable_python_dispatcher(),
         _without_compiled_autograd(),
     ):
@@ -53,6 +53,18 @@ def _require_allowed(module: GraphModule) -> None:
             _require_allowed(attribute_of(module, node.all_input_nodes[0]))
         elif node.op.startswith("call") and not is_allowed_call(node):
             raise RefusedError(f"it calls {name_of(node.target)}")
+
+
+@contextlib.contextmanager
+def _keeping_attention_kernels() -> Iterator[None]:
+    """A refusal may come between a graph's choice of them and its end."""
+    order = torch._C._get_sdp_priority_order()
+    with sdpa_kernel(_cur_sdpa_kernel_backends()):
+        try:
+            yield
+        except BaseException:
+            torch._C._set_sdp_priority_order(order)
+            raise
 
 
 @contextlib.contextmanager

@@ -1,4 +1,5 @@
 import contextlib
+import logging
 import os
 import signal
 import threading
@@ -35,6 +36,18 @@ def route(request):
     """Graphs take the fast route if they can, or else never."""
     with without_fast_route() if request.param == "aot" else contextlib.nullcontext():
         yield request.param
+
+
+@pytest.fixture
+def log():
+    """The lines that Ferrite logs."""
+    logger, lines, handler = logging.getLogger("ferrite"), [], logging.Handler()
+    handler.emit = lambda record: lines.append(record.getMessage())
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    yield lines
+    logger.setLevel(logging.NOTSET)
+    logger.removeHandler(handler)
 
 
 @pytest.fixture
