@@ -2,88 +2,98 @@
 
 python benchmarks/scaling.py depth|kernels
 
-The graphs are built by hand, since PyTorch's tracing would take a hundred times as long.
+The graphs are built by hand, since Dynamo would take a hundred times as long.
 """
 
+import ctypes
 import gc
+import itertools
 import multiprocessing
 import operator
 import resource
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import torch
-from torch.fx import Graph, GraphModule, Node
+import torch.nn.functional as F
+from torch._guards import TracingContext, tracing
+from torch._subclasses import FakeTensorMode
+from torch.fx import Graph, GraphModule
+from torch.fx._lazy_graph_module import _LazyGraphModule
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
 import ferrite
-from ferrite._aot_capture import _compile
+from ferrite._captured import Argument
+from ferrite._compiler import compile_function, stage
+from ferrite._fast_capture import capture_fast
 from ferrite._options import Options
 
-aten = torch.ops.aten
 torch.compiler.config.force_disable_caches = True
-
-
-def placed(node: Node, value: object) -> Node:
-    node.meta["val"] = value
-    return node
 
 
 def deep_network(layers: int) -> GraphModule:
     """Ten nodes a layer."""
-    graph, x, row = Graph(), torch.empty(32, 32), torch.empty(32, 1)
-    stream, weight = (placed(graph.placeholder(name), x) for name in ("stream", "weight"))
-
-    def call(op: Any, *arguments: Any, value: object = x) -> Node:
-        return placed(graph.call_function(op, arguments), value)
-
+    graph = Graph()
+    stream, weight = graph.placeholder("stream"), graph.placeholder("weight")
     for _ in range(layers):
-        norm = call(aten.native_layer_norm.default, stream, [32], None, None, 1e-5, value=(x, row, row))
-        scores = call(aten.mm.default, call(operator.getitem, norm, 0), call(aten.t.default, weight, value=x.t()))
-        mixed = call(aten.mm.default, call(aten._softmax.default, call(aten.mul.Tensor, scores, 0.2), 1, False), weight)
-        stream = call(aten.add.Tensor, stream, call(aten.tanh.default, call(aten.gelu.default, mixed)))
+        normed = graph.call_function(F.layer_norm, (stream, (32,)))
+        scores = graph.call_function(torch.mm, (normed, graph.call_method("t", (weight,))))
+        shares = graph.call_method("softmax", (graph.call_function(operator.mul, (scores, 0.2)), 1))
+        mixed = graph.call_function(F.gelu, (graph.call_function(torch.mm, (shares, weight)),))
+        step = graph.call_function(operator.mul, (graph.call_method("tanh", (mixed,)), 0.5))
+        stream = graph.call_function(operator.add, (stream, step))
     graph.output((stream,))
-    return GraphModule({}, graph)
+    return _LazyGraphModule({}, graph)
 
 
-def row_sums(widths: Iterable[int]) -> GraphModule:
+def compile_graph(module: GraphModule, inputs: Sequence[torch.Tensor]) -> None:
+    with tracing(TracingContext(FakeTensorMode(shape_env=ShapeEnv()))), stage("capture"):
+        captured = capture_fast(module, [Argument(x, x) for x in inputs])
+    compile_function(captured, Options())
+    ferrite.stats()  # waits for the backward pass
+
+
+def compile_row_sums(widths: Iterable[int]) -> None:
     """Each width has a kernel of its own."""
     # Examples of ever larger sizes would fragment the heap themselves.
     graph, memory = Graph(), torch.empty(2**24)
-    inputs = [placed(graph.placeholder(f"x{width}"), memory[: 2 * width].view(2, width)) for width in widths]
-    graph.output([placed(graph.call_function(aten.sum.dim_IntList, (x, [1])), torch.empty(2)) for x in inputs])
-    return GraphModule({}, graph)
+    inputs = {graph.placeholder(f"x{width}"): memory[: 2 * width].view(2, width) for width in widths}
+    graph.output([graph.call_method("sum", (x, 1)) for x in inputs])
+    compile_graph(_LazyGraphModule({}, graph), [*inputs.values()])
 
 
 def resident_megabytes() -> float:
     return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 2**20
 
 
-def measure_depth(layers: int) -> tuple[float, float]:
-    _compile("inference", Options(), deep_network(2), [])
+def measure_depth(layers: int, is_training: bool) -> tuple[float, float]:
+    inputs = [torch.empty(32, 32), torch.empty(32, 32, requires_grad=is_training)]
+    compile_graph(deep_network(2), inputs)
     module = deep_network(layers)
+    ctypes.CDLL(None).malloc_trim(0)  # or a small graph would fit into memory that is free already
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     before, start = resident_megabytes(), time.perf_counter()
-    _compile("inference", Options(), module, [])
+    compile_graph(module, inputs)
     seconds = time.perf_counter() - start
     peak = next(line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM"))
     return seconds, int(peak.split()[1]) / 2**10 - before
 
 
 def show_depth() -> None:
-    for layers in (100, 1_000, 10_000):
+    for is_training, layers in itertools.product((False, True), (100, 1_000, 10_000)):
         with multiprocessing.get_context("spawn").Pool(1) as pool:
-            seconds, megabytes = pool.apply(measure_depth, [layers])
-        print(f"{10 * layers:7} nodes: {seconds:6.2f} s, {megabytes:6.1f} MB")
+            seconds, megabytes = pool.apply(measure_depth, [layers, is_training])
+        kind = "training" if is_training else "inference"
+        print(f"{kind:9} {10 * layers:7} nodes: {seconds:6.2f} s, {megabytes:6.1f} MB")
 
 
 def show_kernels() -> None:
-    _compile("inference", Options(), row_sums(range(2, 20)), [])
+    compile_row_sums(range(2, 20))
     before, batch = resident_megabytes(), 100
     for first in range(batch, 15_000 + batch, batch):
-        _compile("inference", Options(), row_sums(range(first, first + batch)), [])
+        compile_row_sums(range(first, first + batch))
     gc.collect()
     print(f"{ferrite.stats()['kernels_compiled']} kernels built and dropped: {resident_megabytes() - before:+.1f} MB")
 

@@ -1,6 +1,7 @@
 #include "bridge/backward_operator.h"
 
 #include <ATen/core/dispatch/Dispatcher.h>
+#include <pybind11/pybind11.h>
 #include <torch/csrc/dynamo/compiled_autograd.h>
 #include <torch/library.h>
 
@@ -97,6 +98,7 @@ int64_t number_for_operator(const std::shared_ptr<const Function>& function) {
 Tensors trace_backward(const torch::autograd::Node& node, const std::shared_ptr<const Function>& function,
                        const Sizes& integers, const Tensors& saved, const Tensors& given,
                        compiled::SwapSavedVariables& swap) {
+  pybind11::module_::import("ferrite._backward_operator");
   compiled::PackedArgs packed;
   std::vector<at::TypePtr> schema;
   const auto pack = [&]<class Part>(const Part& part) {

@@ -11,6 +11,7 @@ namespace ferrite {
 int64_t number_for_operator(const std::shared_ptr<const Function>& function);
 
 /// Adds the call to compiled autograd's graph. The sizes in `node`, and the other arguments, are its stand-ins.
+/// It needs the GIL.
 torch::autograd::variable_list trace_backward(const torch::autograd::Node& node,
                                               const std::shared_ptr<const Function>& function,
                                               const std::vector<c10::SymInt>& integers,

@@ -10,7 +10,7 @@ from torch.fx import GraphModule
 
 from ferrite._aot_functions import mending_autograd_functions
 from ferrite._captured import Argument, Captured
-from ferrite._compiler import compile_boxed, lowering_options, timing
+from ferrite._compiler import compile_boxed, lowering_options, stage
 from ferrite._control_flow import counting_rounds
 from ferrite._importer import Importer
 from ferrite._layouts import layout_kernels
@@ -69,7 +69,7 @@ def _compile(kind: str, options: Options, module: GraphModule, _example_inputs: 
     if (sole := find_sole_pass(module)) is not None:
         return sole.compiled
     importer = Importer(module)
-    with timing("import"):
+    with stage("import"):
         importer.run()
     lowering = lowering_options(options, is_training=kind != "inference")
     return compile_boxed(kind, importer.graph, importer.constants, importer.symbols.examples, lowering)

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import torch
 from torch.fx import GraphModule
 
 from ferrite._captured import Argument, Captured, RefusedError, log, read_arguments
-from ferrite._compiler import compile_function, timing
+from ferrite._compiler import compile_function, stage
 from ferrite._fast_capture import capture_fast
 from ferrite._forward_mode import has_forward_gradients
 from ferrite._graph_cache import GraphCache
@@ -32,7 +31,7 @@ def ferrite(
 
     arguments = key = cache = function = None
     try:
-        with timing("cache"):
+        with stage("cache"):
             arguments = read_arguments(graph, example_inputs)
             key = GraphKey(graph, arguments, chosen)
             cache = GraphCache(key)
@@ -67,7 +66,7 @@ def _capture(
 ) -> Captured | Callable[..., Any]:
     if arguments is not None:
         try:
-            with timing("capture"):
+            with stage("capture"):
                 captured = capture_fast(graph, arguments)
         except Exception as reason:  # noqa: BLE001 - the general route raises again what is the user's to see
             log.info("A graph goes to AOTAutograd: %s", reason)
@@ -96,10 +95,3 @@ def _store(cache: GraphCache, function: Any, captured: object) -> None:
 def _note_bypass(reason: object) -> None:
     bridge.count("cache_bypasses")
     log.info("A graph bypasses the cache: %s", reason)
-
-
-def _fake_backward(_number: int, _integers: Any, _tensors: Any, examples: list[torch.Tensor]) -> list[torch.Tensor]:
-    return [x.new_empty(x.shape) for x in examples]
-
-
-torch.library.register_fake("ferrite::backward", _fake_backward)

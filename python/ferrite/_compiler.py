@@ -1,6 +1,7 @@
 """Calls the core's compiler."""
 
 import contextlib
+import gc
 import itertools
 import os
 import tempfile
@@ -57,12 +58,16 @@ def lowering_options(options: Options, *, is_training: bool) -> Any:
 
 
 @contextlib.contextmanager
-def timing(stage: str) -> Iterator[None]:
-    start = time.perf_counter()
+def stage(name: str) -> Iterator[None]:
+    """Times a stage, and pauses Python's garbage collector, which would find little among a stage's many objects."""
+    start, collects = time.perf_counter(), gc.isenabled()
+    gc.disable()
     try:
         yield
     finally:
-        bridge.add_compile_seconds(stage, time.perf_counter() - start)
+        if collects:
+            gc.enable()
+        bridge.add_compile_seconds(name, time.perf_counter() - start)
 
 
 def _start(kind: str, graph: Any, examples: dict[int, int], lowering: Any) -> Any:

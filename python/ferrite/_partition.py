@@ -11,7 +11,7 @@ from torch.fx import GraphModule, Node
 from torch.fx.experimental._backward_state import BackwardState
 from torch.utils import _pytree as pytree
 
-from ferrite._compiler import lowering_options, split_passes, timing
+from ferrite._compiler import lowering_options, split_passes, stage
 from ferrite._importer import Importer
 from ferrite._options import Options
 from ferrite._passes import Described, Pass, Saved
@@ -34,7 +34,7 @@ def partition(
     arguments = [node for node in placeholders if not _is_gradient(node)]
     gradients = [node for node in placeholders if _is_gradient(node)]
     importer = Importer(joint)
-    with timing("import"):
+    with stage("import"):
         import_joint(importer, joint, results, returned_gradients)
     lowering = lowering_options(options, is_training=True)
     forward, backward = (

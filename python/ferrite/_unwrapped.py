@@ -11,7 +11,7 @@ from torch._ops import OpOverload
 from torch.fx import GraphModule, Node
 
 from ferrite._captured import Argument, Captured, RefusedError, require_writable, storage_of
-from ferrite._compiler import timing
+from ferrite._compiler import stage
 from ferrite._importer import Importer
 from ferrite._native import bridge
 from ferrite._partition import import_joint
@@ -42,7 +42,7 @@ def _capture(arguments: Sequence[Argument], traced: GraphModule, result_count: i
     require_writable(arguments, written)
 
     importer = Importer(traced)
-    with timing("import"):
+    with stage("import"):
         if gradients:
             import_joint(importer, traced, returned[:result_count], [*gradients.values()])
         else:

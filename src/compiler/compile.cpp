@@ -88,7 +88,10 @@ class Pipeline {
   Plan plan(Graph graph) {
     const CostsByDevice costs = [&](Device device) { return targets_->of(device).costs; };
     graph = lowered(std::move(graph), options_->lowering, stages_);
-    graph = checked(stages_, "split", [&] { return cleaned(split_reductions(graph, costs)); });
+    graph = checked(stages_, "split", [&] {
+      Graph split = split_reductions(graph, costs);
+      return split.nodes.size() == graph.nodes.size() ? std::move(graph) : cleaned(split);
+    });
     graph = checked(stages_, "realize", [&] { return place_waits_late(eliminate_dead_code(realize(graph, costs))); });
 
     Plan plan{.graph = std::move(graph)};

@@ -1,28 +1,15 @@
 #include "passes/common_subexpressions.h"
 
 #include <bit>
-#include <map>
+#include <set>
+#include <tuple>
 
 #include "graph/aliases.h"
-#include "passes/rewrite.h"
+#include "passes/dead_code.h"
+#include "support/ranges.h"
 
 namespace ferrite {
 namespace {
-
-struct Key {
-  std::vector<Value> operands;
-  Op op;
-  ScalarOp function;
-  DType dtype;
-  Expr constant;
-  std::vector<Expr> exprs;
-  Shape sizes;
-  std::optional<Shape> strides;
-  Device device;
-  std::string name;
-
-  auto operator<=>(const Key&) const = default;
-};
 
 /// A float counts by its bits, which tell -0 from 0 and make NaN equal itself.
 Expr constant_of(const Node& node) {
@@ -39,35 +26,34 @@ bool can_be_shared(const Node& node, const Aliases& aliases) {
   return node.is_pure();
 }
 
+auto identity_of(const Graph& graph, int at) {
+  const Node& node = graph.nodes[at];
+  const Type& type = graph.types[node.result()];
+  return std::tuple_cat(std::tie(node.operands, node.op, node.function, type.dtype), std::tuple(constant_of(node)),
+                        std::tie(node.exprs, type.sizes, type.strides, type.device, node.name));
+}
+
 }  // namespace
 
-Graph eliminate_common_subexpressions(const Graph& graph) {
+Graph eliminate_common_subexpressions(Graph graph) {
   const Aliases aliases(graph);
-  Rewriter rewriter(graph);
-  std::map<Key, Tensor> seen;
-  return rewriter.run([&](const Node& old) {
-    if (!can_be_shared(old, aliases)) {
-      rewriter.copy(old);
-      return;
-    }
-    const Type& type = graph.types[old.result()];
-    Key key{rewriter.translated(old).operands,
-            old.op,
-            old.function,
-            type.dtype,
-            constant_of(old),
-            old.exprs,
-            type.sizes,
-            type.strides,
-            type.device,
-            old.name};
-    if (const auto found = seen.find(key); found != seen.end()) {
-      rewriter.replace(old.result(), found->second);
-      return;
-    }
-    rewriter.copy(old);
-    seen.emplace(std::move(key), rewriter[old.result()]);
-  });
+  const auto precedes = [&](int a, int b) { return identity_of(graph, a) < identity_of(graph, b); };
+  // Equal nodes have the same last operand. The last set is for the nodes without one.
+  std::vector seen(graph.types.size() + 1, std::set<int, decltype(precedes)>(precedes));
+  std::vector<Value> first_equal = sequence(0, length(graph.types));
+  std::vector<bool> is_kept(graph.nodes.size(), true);
+  for (int at = 0; at < length(graph.nodes); ++at) {
+    Node& node = graph.nodes[at];
+    const bool is_shared = can_be_shared(node, aliases);
+    for (Value& operand : node.operands) operand = first_equal[operand];
+    if (!is_shared) continue;
+    auto& candidates = node.operands.empty() ? seen.back() : seen[node.operands.back()];
+    const auto [first, is_new] = candidates.insert(at);
+    first_equal[node.result()] = graph.nodes[*first].result();
+    is_kept[at] = is_new;
+  }
+  for (Value& output : graph.outputs) output = first_equal[output];
+  return keep_nodes(std::move(graph), is_kept);
 }
 
 }  // namespace ferrite

@@ -44,7 +44,7 @@ class Splitter {
     Graph& backward = backward_.builder().graph;
     backward.inputs = std::move(saved_inputs_);
     backward.inputs.insert(backward.inputs.end(), other_inputs_.begin(), other_inputs_.end());
-    return {eliminate_dead_code(forward_.builder().graph), eliminate_dead_code(backward)};
+    return {eliminate_dead_code(std::move(forward_.builder().graph)), eliminate_dead_code(std::move(backward))};
   }
 
  private:

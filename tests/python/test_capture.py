@@ -156,7 +156,7 @@ def test_no_python_runs_inside_a_call_or_its_backward_pass():
     finally:
         sys.setprofile(None)
     assert y.grad_fn.name() == "FerriteBackward"
-    assert [file for file in files if "_functorch" in file or "/ferrite/_" in file] == []
+    assert [file for file in files if "runtime_wrappers" in file or "/ferrite/_" in file] == []
 
 
 def test_a_dropped_function_is_freed():

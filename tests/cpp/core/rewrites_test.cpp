@@ -11,16 +11,16 @@
 namespace ferrite {
 namespace {
 
-using Pass = Graph (*)(const Graph&);
+using Pass = std::function<Graph(const Graph&)>;
 
 /// Values are numbered anew on reading, so `after` may keep the names of `before`.
-void expect_rewrite(Pass pass, std::string_view before, std::string_view after) {
+void expect_rewrite(const Pass& pass, std::string_view before, std::string_view after) {
   const Graph result = pass(parse_graph(before));
   verify(result);
   EXPECT_EQ(to_string(result), to_string(parse_graph(after)));
 }
 
-void expect_unchanged(Pass pass, std::string_view text) { expect_rewrite(pass, text, text); }
+void expect_unchanged(const Pass& pass, std::string_view text) { expect_rewrite(pass, text, text); }
 
 Costs small_processor(Device /*device*/) {
   return {.broadcast_budget = 3,
