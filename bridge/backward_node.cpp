@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "bridge/backward_operator.h"
+#include "bridge/backward_pass.h"
 #include "support/ranges.h"
 
 namespace ferrite {
@@ -96,18 +97,24 @@ class BackwardNode final : public autograd::Node {
 
   // NOLINTNEXTLINE(cppcoreguidelines-rvalue-reference-param-not-moved): its elements are
   autograd::variable_list apply(autograd::variable_list&& given) override {
+    std::ignore = function_->backward->get();  // Ctrl-C during the wait then leaves the saved tensors
     std::vector<c10::IValue> values = saved_values();
-    const uint64_t present = find_present(given);
+    const std::vector<int64_t> absent = find_absent(given);
     autograd::edge_list sources;
     if (at::GradMode::is_enabled()) {
       sources = autograd::collect_next_edges(given);
       sources.insert(sources.end(), next_edges().begin(), next_edges().end());
     }
-    for (int k = 0; k < length(given); ++k)
-      values.emplace_back(given[k].defined() ? std::move(given[k]) : input_metadata(k).zeros_like());
-    values = function_->backward->get().run(std::move(values), function_->constants);
-    autograd::variable_list gradients = mapped(values, [](const c10::IValue& value) { return value.toTensor(); });
-    drop_unreached(function_->interface, present, gradients);
+    for (int k = 0; k < length(given); ++k) {
+      if (!given[k].defined()) given[k] = input_metadata(k).zeros_like();
+      values.emplace_back(given[k].layout() == at::kStrided ? std::move(given[k]) : given[k].to_dense());
+    }
+    autograd::variable_list gradients = run_backward(*function_, std::move(values), absent);
+    drop_unreached(function_->interface, absent, gradients);
+    for (int k = 0; k < length(gradients); ++k) {
+      const bool is_for_leaf = next_edge(k).function->num_outputs() == 0;
+      if (is_for_leaf) unshare(gradients[k]);
+    }
     if (!sources.empty()) forbid_derivatives(gradients, std::move(sources));
     return gradients;
   }

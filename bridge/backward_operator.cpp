@@ -7,8 +7,8 @@
 
 #include <map>
 #include <mutex>
-#include <set>
 
+#include "bridge/backward_pass.h"
 #include "support/ranges.h"
 
 namespace ferrite {
@@ -21,7 +21,7 @@ using Sizes = std::vector<c10::SymInt>;
 /// The numbers are never used again, since compiled autograd keeps its graphs by them.
 struct Numbered {
   std::mutex mutex;
-  std::map<std::weak_ptr<const Function>, int64_t, std::owner_less<>> numbers;
+  int64_t next = 0;
   std::map<int64_t, std::weak_ptr<const Function>> functions;
 };
 
@@ -32,27 +32,23 @@ Numbered& numbered() {
 
 std::shared_ptr<const Function> find_function(int64_t number) {
   const std::scoped_lock lock(numbered().mutex);
-  std::shared_ptr<const Function> function = numbered().functions.at(number).lock();
+  std::shared_ptr<const Function> function = numbered().functions[number].lock();
   check(function != nullptr, "the function of this backward pass is gone");
   return function;
 }
 
 /// The results are contiguous, like the `examples`, and share no memory, as an operator's must not.
-Tensors run_backward(int64_t number, c10::IntArrayRef integers, const c10::List<std::optional<at::Tensor>>& tensors,
-                     at::TensorList /*examples*/) {
-  const std::shared_ptr<const Function> function = find_function(number);
+Tensors run_operator(int64_t number, c10::IntArrayRef integers, const c10::List<std::optional<at::Tensor>>& tensors,
+                     c10::IntArrayRef absent, at::TensorList /*examples*/) {
   std::vector<c10::IValue> values(integers.begin(), integers.end());
-  std::set<const c10::StorageImpl*> taken;
-  const auto take = [&](const at::Tensor& x) { return taken.insert(x.storage().unsafeGetStorageImpl()).second; };
-  for (const std::optional<at::Tensor>& tensor : tensors.vec()) {
-    values.emplace_back(tensor);
-    if (tensor && tensor->has_storage()) take(*tensor);
+  for (const std::optional<at::Tensor>& tensor : tensors.vec()) values.emplace_back(tensor);
+  Tensors gradients = run_backward(*find_function(number), std::move(values), absent);
+  for (at::Tensor& gradient : gradients) {
+    const bool is_own = gradient.use_count() == 1 && gradient.storage().use_count() == 1;
+    if (!is_own || !gradient.is_contiguous() || gradient.storage_offset() != 0)
+      gradient = gradient.clone(at::MemoryFormat::Contiguous);
   }
-  return mapped(function->backward->get().run(std::move(values), function->constants), [&](const c10::IValue& value) {
-    const at::Tensor& gradient = value.toTensor();
-    const bool suits = gradient.is_contiguous() && gradient.storage_offset() == 0 && take(gradient);
-    return suits ? gradient : gradient.clone(at::MemoryFormat::Contiguous);
-  });
+  return gradients;
 }
 
 /// What compiled autograd's graph calls. `options` and the packed sizes describe the given gradients, and then those
@@ -72,17 +68,19 @@ Tensors call_operator(int64_t number, const std::vector<at::TensorOptions>& opti
       examples.push_back(at::empty({}, options[k]).expand_symint(sizes));
     }
   }
-  std::vector<c10::IValue> stack{number, c10::SymIntArrayRef(integers), tensors, examples};
+  const std::vector<int64_t> absent = find_absent(given);
+  std::vector<c10::IValue> stack{number, c10::SymIntArrayRef(integers), tensors, absent, examples};
   c10::Dispatcher::singleton().findSchemaOrThrow("ferrite::backward", "").callBoxed(stack);
   Tensors gradients = stack.front().toTensorVector();
-  drop_unreached(find_function(number)->interface, find_present(given), gradients);
+  drop_unreached(find_function(number)->interface, absent, gradients);
   return gradients;
 }
 
 // NOLINTNEXTLINE(bugprone-throwing-static-initialization, cert-err58-cpp): PyTorch's way to register
 TORCH_LIBRARY_FRAGMENT(ferrite, library) {
-  library.def("backward(int number, SymInt[] integers, Tensor?[] tensors, Tensor[] examples) -> Tensor[]");
-  library.impl("backward", c10::DispatchKey::CompositeExplicitAutograd, &run_backward);
+  library.def(
+      "backward(int number, SymInt[] integers, Tensor?[] tensors, int[] absent, Tensor[] examples) -> Tensor[]");
+  library.impl("backward", c10::DispatchKey::CompositeExplicitAutograd, &run_operator);
 }
 
 }  // namespace
@@ -90,9 +88,9 @@ TORCH_LIBRARY_FRAGMENT(ferrite, library) {
 int64_t number_for_operator(const std::shared_ptr<const Function>& function) {
   Numbered& all = numbered();
   const std::scoped_lock lock(all.mutex);
-  const int64_t number = all.numbers.try_emplace(function, all.numbers.size()).first->second;
-  all.functions.emplace(number, function);
-  return number;
+  std::erase_if(all.functions, [](const auto& entry) { return entry.second.expired(); });
+  const auto known = std::ranges::find(all.functions, function, [](const auto& entry) { return entry.second.lock(); });
+  return (known != all.functions.end() ? known : all.functions.emplace(all.next++, function).first)->first;
 }
 
 Tensors trace_backward(const torch::autograd::Node& node, const std::shared_ptr<const Function>& function,

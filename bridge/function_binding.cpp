@@ -3,11 +3,11 @@
 #include <pybind11/stl.h>
 #include <torch/csrc/Exceptions.h>
 
-#include "bridge/interruptible.h"
+#include "bridge/backward_pass.h"
 #include "bridge/overlaps.h"
 #include "bridge/python_values.h"
 #include "bridge/stored_function.h"
-#include "passes/joint.h"
+#include "passes/unused_results.h"
 #include "program/archive.h"
 #include "support/ranges.h"
 
@@ -37,12 +37,19 @@ Sequence run_for_python(Run run) {
 struct BoxedCall {
   Pending program;
   Values constants;
+  bool gives_gradients;
 
   /// Empties `arguments`, so that the caller does not keep saved activations alive.
   [[nodiscard]] py::list operator()(const py::list& arguments) const {
     Values values = all_from_python(arguments);
     PyList_SetSlice(arguments.ptr(), 0, PY_SSIZE_T_MAX, nullptr);
-    return run_for_python<py::list>([&] { return program->get().run(std::move(values), constants); });
+    return run_for_python<py::list>([&] {
+      Values outputs = program->get().run(std::move(values), constants);
+      for (c10::IValue& output : outputs) {
+        if (gives_gradients && output.isTensor()) unshare(output.toTensor());
+      }
+      return outputs;
+    });
   }
 };
 
@@ -50,28 +57,34 @@ struct BoxedCall {
 struct DirectCall {
   std::shared_ptr<const Function> function;
   Values last_arguments;  // which the caller does not pass
+  /// An output, and the attribute by which Dynamo learns that these dimensions of it are symbolic.
+  std::vector<std::tuple<size_t, py::str, py::tuple>> marks;
 };
 
 py::object call_directly(py::handle self, const py::args& arguments) {
-  const auto& [function, last_arguments] = self.cast<const DirectCall&>();
+  const auto& [function, last_arguments, marks] = self.cast<const DirectCall&>();
   Values values = all_from_python(arguments);
   values.insert(values.end(), last_arguments.begin(), last_arguments.end());
   if (!find_overlaps(values, function->interface.written).empty()) return self.attr("in_eager")(*arguments);
-  return run_for_python<py::tuple>([&] { return call(function, std::move(values)); });
+  auto outputs = run_for_python<py::tuple>([&] { return call(function, std::move(values)); });
+  for (const auto& [output, attribute, dimensions] : marks)
+    py::setattr(outputs[output], attribute, py::set(dimensions));
+  return outputs;
 }
 
-Interface make_interface(const Graph& graph, int argument_count, int result_count,
-                         const std::vector<std::tuple<bool, int, std::optional<int>>>& outputs,
+/// Also changes a joint `graph`, to take the flags.
+Interface make_interface(Graph& graph, int argument_count, int result_count, std::vector<Interface::Output> outputs,
                          std::vector<int> written, std::vector<int> versioned, std::vector<int> differentiable,
                          const std::vector<int>& with_gradient) {
-  Interface interface{argument_count,     result_count,         {},
+  Interface interface{argument_count,     result_count,         std::move(outputs),
                       std::move(written), std::move(versioned), std::move(differentiable)};
-  for (const auto& [is_argument, index, shaped_like] : outputs)
-    interface.outputs.push_back({is_argument, index, shaped_like});
-  if (with_gradient.empty()) return interface;
-  const std::vector<uint64_t> sources = find_gradient_sources(graph);
+  for (int argument : with_gradient) interface.gradients.push_back({argument, {0}});
+  if (interface.differentiable.size() <= 1) return interface;
+  Shielded shielded = shield_from_unused_results(graph);
   for (int k = 0; k < length(with_gradient); ++k)
-    interface.gradients.push_back({with_gradient[k], sources[graph.outputs.at(result_count + k)]});
+    interface.gradients[k].sources = shielded.outputs.at(result_count + k);
+  interface.flags = std::move(shielded.flags);
+  graph = std::move(shielded.graph);
   return interface;
 }
 
@@ -97,13 +110,17 @@ void define_functions(py::module_& module) {
   using py::literals::operator""_a;
   py::class_<PendingProgram, Pending>(module, "PendingProgram")
       .def(py::init<Graph, std::shared_ptr<Targets>, CompileOptions>())
-      .def("wait", &PendingProgram::wait_interruptibly);
+      .def("wait_until_planned", &PendingProgram::wait_until_planned);
 
   py::class_<BoxedCall>(module, "BoxedCall", py::dynamic_attr())
-      .def(py::init([](Pending program, const py::list& constants) {
-        return BoxedCall{std::move(program), all_from_python(constants)};
+      .def(py::init([](Pending program, const py::list& constants, bool gives_gradients) {
+        return BoxedCall{std::move(program), all_from_python(constants), gives_gradients};
       }))
       .def("__call__", &BoxedCall::operator());
+
+  py::class_<Interface::Output>(module, "Output")
+      .def(py::init<bool, int, std::optional<int>, bool>(), "is_argument"_a, "index"_a, "shaped_like"_a = py::none(),
+           "view_has_history"_a = false);
 
   py::class_<Interface>(module, "Interface")
       .def(py::init(&make_interface), "graph"_a, py::kw_only(), "argument_count"_a, "result_count"_a, "outputs"_a,
@@ -116,6 +133,7 @@ void define_functions(py::module_& module) {
       .def(py::init(&make_call))
       .def("__call__", &call_directly)
       .def("bind", [](DirectCall& self, const py::list& last) { self.last_arguments = all_from_python(last); })
+      .def_readwrite("marks", &DirectCall::marks)
       .def("store", [](const DirectCall& self, const Cache& cache, std::string key, std::string notes) {
         store_in_background(*self.function, cache, std::move(key), std::move(notes));
       });

@@ -5,6 +5,7 @@
 #include <torch/csrc/Layout.h>
 #include <torch/csrc/MemoryFormat.h>
 
+#include "lowering/table.h"
 #include "support/ranges.h"
 #include "symbolic/division.h"
 #include "symbolic/translate.h"
@@ -122,6 +123,7 @@ void define_graph_builder(py::module_& module) {
       .def_static("opaque", &Type::opaque, py::arg("number") = 0)
       .def_property_readonly("is_tensor", &Type::is_tensor)
       .def_property_readonly("is_opaque", [](const Type& type) { return type.kind == Type::Kind::opaque; })
+      .def_property_readonly("has_distinct_elements", &has_distinct_elements)
       .def("evaluated", &evaluated);
 
   py::class_<Handle>(module, "Operand").def_readonly("value", &Handle::value);

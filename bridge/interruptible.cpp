@@ -43,7 +43,7 @@ void wait_for_work(const std::function<std::future_status(std::chrono::milliseco
                    std::stop_source stop) {
   const auto is_done = [&] {
     const py::gil_scoped_release without_gil;
-    return wait_for(std::chrono::milliseconds(20)) == std::future_status::ready;
+    return wait_for(kPatience) == std::future_status::ready;
   };
   while (!is_done()) {
     if (PyErr_CheckSignals() == 0) continue;

@@ -8,6 +8,9 @@
 /// be cut short, so work must own all that it uses. Unless said otherwise, these functions need the GIL.
 namespace ferrite {
 
+/// How long a wait lasts before it looks for signals.
+inline constexpr std::chrono::milliseconds kPatience(20);
+
 std::shared_future<void> run_in_background(std::function<void()> work);
 
 /// Calls `wait_for` until the work is ready. If a signal handler raises, as that of Ctrl-C does, the work is asked to

@@ -8,7 +8,7 @@
 
 namespace ferrite {
 
-/// A program that may still be compiling on another thread. Dropping it stops that.
+/// A program that may still be compiling on another thread. That stops when its last holder lets go.
 class PendingProgram {
  public:
   /// Starts to compile. It needs the GIL.
@@ -21,13 +21,17 @@ class PendingProgram {
   PendingProgram& operator=(PendingProgram&&) = delete;
   ~PendingProgram() { stop_.request_stop(); }
 
-  /// Waits, and throws what the compile has thrown.
-  [[nodiscard]] const TorchProgram& get() const { return program_.get(); }
-  /// The same, for a caller who holds the GIL and may press Ctrl-C.
-  void wait_interruptibly();
+  /// Waits until only kernels are left to build, and throws what the compile has thrown so far. It needs the GIL, and
+  /// Ctrl-C stops the compile.
+  void wait_until_planned();
+  /// Waits, and throws what the compile or a signal handler has thrown. The caller does not hold the GIL.
+  [[nodiscard]] const TorchProgram& get() const;
+  /// The same, for a thread that is to leave Python alone.
+  [[nodiscard]] const TorchProgram& get_quietly() const { return program_.get(); }
 
  private:
   std::stop_source stop_;
+  std::shared_future<void> planned_;
   std::shared_future<TorchProgram> program_;
 };
 

@@ -6,16 +6,17 @@
 
 namespace ferrite {
 
-FERRITE_ARCHIVE_FIELDS(Interface::Output, is_argument, index, shaped_like)
+FERRITE_ARCHIVE_FIELDS(Interface::Output, is_argument, index, shaped_like, view_has_history)
 FERRITE_ARCHIVE_FIELDS(Interface::Gradient, argument, sources)
-FERRITE_ARCHIVE_FIELDS(Interface, argument_count, result_count, outputs, written, versioned, differentiable, gradients)
+FERRITE_ARCHIVE_FIELDS(Interface, argument_count, result_count, outputs, written, versioned, differentiable, gradients,
+                       flags)
 FERRITE_ARCHIVE_FIELDS(StoredFunction, notes, interface, forward, backward)
 
 void store_in_background(const Function& function, const Cache& cache, std::string key, std::string notes) {
   run_in_background([cache, key = std::move(key), stored = StoredFunction{std::move(notes), function.interface},
                      forward = function.forward, backward = function.backward]() mutable {
-    stored.forward = to_bytes(forward->get().program());
-    if (backward) stored.backward = to_bytes(backward->get().program());
+    stored.forward = to_bytes(forward->get_quietly().program());
+    if (backward) stored.backward = to_bytes(backward->get_quietly().program());
     cache.keep(key, archived(stored));
   });
 }

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from torch.fx import GraphModule
+import torch
+from torch.fx import GraphModule, Node
 
-from ferrite._captured import Argument, Captured, RefusedError, log, read_arguments
+from ferrite._captured import Argument, Captured, NeedsEagerError, RefusedError, log, read_arguments
 from ferrite._compiler import compile_function, stage
 from ferrite._fast_capture import capture_fast
 from ferrite._forward_mode import has_forward_gradients
@@ -14,6 +15,11 @@ from ferrite._graph_key import GraphKey
 from ferrite._native import bridge
 from ferrite._options import Options, read_settings
 from ferrite._recompiles import warn_of_scheduled_constants
+
+# Newer versions guard on the mark that users set, and have another for compilers.
+_MARK = "_dynamo_propagated_dynamic_indices"
+if _MARK not in torch._dynamo.utils.copy_dynamo_tensor_attributes.__code__.co_consts:
+    _MARK = "_dynamo_weak_dynamic_indices"
 
 
 def ferrite(
@@ -49,6 +55,7 @@ def ferrite(
     if arguments is not None and isinstance(function, bridge.DirectCall):
         function.bind([argument.given for argument in arguments if argument.attribute is not None])
         function.in_eager = graph
+        function.marks = _find_symbolic_outputs(graph)
     return function
 
 
@@ -68,6 +75,9 @@ def _capture(
         try:
             with stage("capture"):
                 captured = capture_fast(graph, arguments)
+        except NeedsEagerError as reason:
+            log.info("A graph runs in eager: %s", reason)
+            return graph
         except Exception as reason:  # noqa: BLE001 - the general route raises again what is the user's to see
             log.info("A graph goes to AOTAutograd: %s", reason)
         else:
@@ -80,9 +90,21 @@ def _capture(
     return general
 
 
+def _find_symbolic_outputs(graph: GraphModule) -> list[tuple[int, str, tuple[int, ...]]]:
+    """Marks let the graph after a break start with symbolic sizes too."""
+    found = []
+    outputs: Any = graph.graph.output_node().args[0]
+    for k, node in enumerate(outputs):
+        x = node.meta.get("example_value") if isinstance(node, Node) and node.op != "placeholder" else None
+        sizes = x.shape if isinstance(x, torch.Tensor) else ()
+        if dimensions := tuple(d for d, n in enumerate(sizes) if not isinstance(n, int) and n.node.expr.free_symbols):
+            found.append((k, _MARK, dimensions))
+    return found
+
+
 def _store(cache: GraphCache, function: Any, captured: object) -> None:
     if not isinstance(captured, Captured):
-        _note_bypass("it needs AOTAutograd's wrappers at run time")
+        _note_bypass("it needs PyTorch's Python at run time")
         return
     try:
         cache.store(function, captured)

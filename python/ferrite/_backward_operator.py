@@ -5,8 +5,8 @@ from typing import Any
 import torch
 
 
-def _fake_backward(_number: int, _integers: Any, _tensors: Any, examples: list[torch.Tensor]) -> list[torch.Tensor]:
-    return [x.new_empty(x.shape) for x in examples]
+def _fake_backward(*arguments: Any) -> list[torch.Tensor]:
+    return [x.new_empty(x.shape) for x in arguments[-1]]
 
 
 torch.library.register_fake("ferrite::backward", _fake_backward)

@@ -21,6 +21,10 @@ class RefusedError(Exception):
     """The graph needs a more general way. The message says what it holds that this way cannot take."""
 
 
+class NeedsEagerError(RefusedError):
+    """AOTAutograd would take the graph, and get it wrong."""
+
+
 @dataclass(frozen=True)
 class Captured:
     """A functional ATen graph, joint if anything is differentiable. See bridge/interface.h."""

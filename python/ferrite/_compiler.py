@@ -24,21 +24,21 @@ _DUMP_NUMBERS = itertools.count()
 
 
 def compile_function(captured: Captured, options: Options) -> Any:
-    """Returns as soon as the forward pass can run. The backward pass is built meanwhile, and afterwards."""
+    """Kernels are built while Dynamo makes its guards, and those of the backward pass while the forward pass runs."""
     interface = captured.interface
     lowering = lowering_options(options, is_training=bool(interface.differentiable))
     graphs = {"inference": captured.graph}
     if interface.differentiable:
         graphs = split_passes(captured.graph, interface.argument_count, interface.result_count, lowering)
     forward, *backward = (_start(kind, graph, captured.examples, lowering) for kind, graph in graphs.items())
-    forward.wait()
+    forward.wait_until_planned()
     return bridge.DirectCall(interface, captured.constants, forward, backward[0] if backward else None)
 
 
 def compile_boxed(kind: str, graph: Any, constants: list[object], examples: dict[int, int], lowering: Any) -> Any:
     program = _start(kind, graph, examples, lowering)
-    program.wait()
-    compiled = bridge.BoxedCall(program, constants)
+    program.wait_until_planned()
+    compiled = bridge.BoxedCall(program, constants, kind == "backward")
     compiled._boxed_call = True  # AOTAutograd then passes one list, which the call empties
     return compiled
 
@@ -71,7 +71,10 @@ def stage(name: str) -> Iterator[None]:
 
 
 def _start(kind: str, graph: Any, examples: dict[int, int], lowering: Any) -> Any:
-    return bridge.PendingProgram(graph, TARGETS, _settings(kind, examples, lowering))
+    program = bridge.PendingProgram(graph, TARGETS, _settings(kind, examples, lowering))
+    if os.environ.get("FERRITE_DUMP"):
+        program.wait_until_planned()
+    return program
 
 
 def _settings(kind: str, examples: dict[int, int], lowering: Any) -> Any:

@@ -14,7 +14,7 @@ from torch.fx.node import map_arg
 from torch.nn.attention import _cur_sdpa_kernel_backends, sdpa_kernel
 
 from ferrite._allow_list import is_allowed_call, name_of
-from ferrite._captured import Argument, Captured, RefusedError, attribute_of, require_writable
+from ferrite._captured import Argument, Captured, NeedsEagerError, RefusedError, attribute_of, require_writable
 from ferrite._native import bridge
 from ferrite._operators import location_of
 from ferrite._outputs import Outputs, stand_in_of
@@ -97,10 +97,11 @@ class _Capture:
         modes = GlobalStateGuard()
         with self._recorded():
             returned = self._interpret(graph, self._inputs[: len(self._inputs) - len(self._held)], checkpoint=0)
-            outputs = Outputs(returned, self._inputs, self._stand_ins)
-            written = self._find_written()
+            outputs = Outputs(self._recording, returned, self._inputs, self._stand_ins)
+            written = self._new_values()
         if not modes.check():
-            raise RefusedError(f"it changes {modes.reason()}")
+            reason = f"it changes {modes.reason().strip()}"
+            raise (RefusedError if modes.reason().strip() == "grad_mode" else NeedsEagerError)(reason)
         results = self._recording.operands(outputs.results)
         for k, value in written.items():
             self._recording.write_back(self._stand_ins[k], value)
@@ -110,7 +111,7 @@ class _Capture:
             self._recording.graph,
             argument_count=len(self._inputs),
             result_count=len(results),
-            outputs=outputs.sources,
+            outputs=outputs.described,
             written=[*written],
             versioned=[k for k in written if self._inputs[k]._version],
             differentiable=[*outputs.differentiable],
@@ -149,7 +150,7 @@ class _Capture:
                 values[node] = node.target(*args, **kwargs)
         return ()
 
-    def _find_written(self) -> dict[int, torch.Tensor]:
+    def _new_values(self) -> dict[int, torch.Tensor]:
         """Returns the new value of each input that has one."""
         written = {}
         for k, (x, argument) in enumerate(zip(self._inputs, self._arguments, strict=True)):

@@ -29,14 +29,13 @@ class GraphCache:
         mode: Any = TracingContext.get().fake_mode
         self._shapes = mode.shape_env
         self._earlier_guards = len(self._shapes.guards)
-        self._entry = ""  # the last that `load` has looked at
+        self._entries = [f"graph {key.digest} {number}" for number in range(_MOST_ENTRIES)]
 
     def load(self) -> Any:
         """Returns the function whose guards hold, and adds these to Dynamo's. Or else returns None."""
         symbols = [*self._key.symbols.values()]
-        for number in range(_MOST_ENTRIES):
-            self._entry = f"graph {self._key.digest} {number}"
-            if (stored := bridge.StoredFunction.find(self._cache, self._entry)) is None:
+        for entry in self._entries:
+            if (stored := bridge.StoredFunction.find(self._cache, entry)) is None:
                 return None
             notes = json.loads(stored.notes)
             # On the hints first, which adds no guard.
@@ -49,7 +48,8 @@ class GraphCache:
     def store(self, function: Any, captured: Captured) -> None:
         constants = [*map(_to_json, captured.constants)]
         notes = {"guards": self._describe_guards(), "locations": self._key.locations, "constants": constants}
-        function.store(self._cache, self._entry, json.dumps(notes))
+        free = (entry for entry in self._entries if bridge.StoredFunction.find(self._cache, entry) is None)
+        function.store(self._cache, next(free, self._entries[-1]), json.dumps(notes))
 
     def _holds(self, guards: str | None, sizes: list[Any]) -> bool:
         return guards is None or bool(self._shapes.evaluate_guards_expression(guards, sizes))
@@ -61,7 +61,9 @@ class GraphCache:
         if not symbols:
             return None
         # Tracing has also counted on Dynamo's own guards.
-        guards = [guard for guard in self._shapes.guards if guard.expr.free_symbols <= symbols.keys()]
+        guards = [
+            guard for guard in self._shapes.guards if self._shapes.replace(guard.expr).free_symbols <= symbols.keys()
+        ]
         return self._shapes.produce_guards_expression([*symbols.values()], guards=guards, ignore_static=False)
 
 

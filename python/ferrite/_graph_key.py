@@ -2,8 +2,11 @@
 
 import functools
 import hashlib
-from collections.abc import Iterator, Sequence
+import itertools
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from types import BuiltinFunctionType, FunctionType
 from typing import Any, cast
 
 import sympy
@@ -75,6 +78,7 @@ class GraphKey:
     def _describe_graph(self, module: GraphModule) -> Iterator[object]:
         if "_checkpoint_context_fn" in module.meta:
             raise RefusedError("a checkpoint has a policy in Python")
+        _require_unpatched({node.target for node in module.graph.nodes})
         numbers: dict[Node, _Number] = {}
 
         def describe(value: Any) -> Any:
@@ -123,6 +127,30 @@ def _describe_target(node: Node) -> str:
     ):
         raise RefusedError(f"it calls {name}, which may do something else next time")
     return name
+
+
+def _require_unpatched(targets: Iterable[object]) -> None:
+    """A function such as `multi_head_attention_forward` is one node, and looks up others that users replace."""
+    open_functions = [target for target in targets if isinstance(target, FunctionType)]
+    seen = set(open_functions)
+    while open_functions:
+        function = open_functions.pop()
+        for name, names in itertools.product(function.__code__.co_names, (function.__globals__, vars(torch))):
+            called = names.get(name)
+            if isinstance(called, FunctionType) and called not in seen and is_own(called):
+                seen.add(called)
+                open_functions += [called] if called.__globals__ is function.__globals__ else []
+            elif _is_users(called):
+                raise RefusedError(f"{name} is replaced, which {function.__name__} calls")
+
+
+def _is_users(called: object) -> bool:
+    if isinstance(called, FunctionType):
+        return not is_own(called) and called.__module__.partition(".")[0] not in sys.stdlib_module_names
+    is_native = isinstance(called, (type, BuiltinFunctionType)) or type(called).__module__.startswith(
+        ("torch", "typing")
+    )
+    return callable(called) and not is_native
 
 
 def _require_same_grad_mode(graph: GraphModule) -> None:

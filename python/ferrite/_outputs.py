@@ -9,6 +9,8 @@ from torch._C import _functionalization
 from torch._prims_common import is_non_overlapping_and_dense_or_false
 
 from ferrite._captured import RefusedError, storage_of
+from ferrite._native import bridge
+from ferrite._recording import Recording
 
 
 def stand_in_of(x: torch.Tensor) -> torch.Tensor:
@@ -18,13 +20,16 @@ def stand_in_of(x: torch.Tensor) -> torch.Tensor:
 
 
 class Outputs:
-    """`results` are for the program to give, and `sources` say which output is made of which: see bridge/interface.h.
+    """The program gives `results`, and `described` says which output is made of which: see bridge/interface.h.
 
-    A view of an input, or of a base that other outputs share, is taken anew from that base. Autograd then sees later
-    writes through it.
+    A view of an input, of a base that other outputs share, or with two elements in one place, is taken anew from its
+    base. Autograd then sees later writes through it.
     """
 
-    def __init__(self, returned: Sequence[Any], inputs: Sequence[Any], stand_ins: Sequence[Any]) -> None:
+    def __init__(
+        self, recording: Recording, returned: Sequence[Any], inputs: Sequence[Any], stand_ins: Sequence[Any]
+    ) -> None:
+        self._recording = recording
         self.results: list[Any] = []
         self.differentiable: dict[int, torch.Tensor] = {}  # by result
         tensors = {k: x for k, x in enumerate(inputs) if isinstance(x, torch.Tensor)}
@@ -33,23 +38,24 @@ class Outputs:
         distinct = {id(x): x for x in returned if isinstance(x, torch.Tensor)}
         bases = [*map(_base_of, distinct.values())]
         self._shared = {key for key, count in Counter(map(id, bases)).items() if count > 1} | set(self._places)
-        self.sources = [*map(self._source_of, returned)]
+        self.described = [*map(self._describe, returned)]
 
-    def _source_of(self, x: Any) -> tuple[bool, int, int | None]:
+    def _describe(self, x: Any) -> Any:
         if not isinstance(x, torch.Tensor):
             if not (x is None or isinstance(x, (int, float, torch.SymInt))):
                 raise RefusedError(f"it returns a {type(x).__name__}")
-            return False, self._add(x), None
+            return bridge.Output(False, self._add(x))
         base = _base_of(x)
         if x.requires_grad and x.grad_fn is None and id(x) not in self._places:
             raise RefusedError("it returns a new leaf that needs a gradient")
-        if base is x or id(base) not in self._shared:
-            return *self._place_of(x), None
+        overlaps = x.requires_grad and not self._recording.find(stand_in_of(x))[1].type.has_distinct_elements
+        if base is x or not (overlaps or id(base) in self._shared):
+            return bridge.Output(*self._place_of(x))
         if x.dtype != base.dtype or x.requires_grad != base.requires_grad:
             raise RefusedError("it returns a view of another dtype, or without its base's gradient")
         if x.requires_grad and not is_non_overlapping_and_dense_or_false(base):
             raise RefusedError("it returns a view of a tensor with gaps or overlaps")
-        return *self._place_of(base), self._add(self._memory_of(x))
+        return bridge.Output(*self._place_of(base), self._add(self._memory_of(x)), x.requires_grad)
 
     def _place_of(self, x: torch.Tensor) -> tuple[bool, int]:
         if id(x) not in self._places:

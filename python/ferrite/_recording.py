@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
+from torch._dispatch.python import no_python_dispatcher
 from torch._ops import OpOverload
 from torch._subclasses import FakeTensorMode
 
@@ -54,6 +55,8 @@ class Recording(bridge.Recorder):  # type: ignore[name-defined, misc]
         examples = self._example(args)
         if op is _aten.lift_fresh.default:
             op, results = _aten.clone.default, examples[0]
+        elif op.is_view and not self.symbols.count and is_allowed_operator(op, examples):
+            results = self._view(op, *examples, **kwargs)
         else:
             with self._mode, self._shapes.ignore_fresh_unbacked_symbols():
                 if not is_allowed_operator(op, examples):
@@ -76,6 +79,14 @@ class Recording(bridge.Recorder):  # type: ignore[name-defined, misc]
 
     def describe(self, number: Any) -> str:
         return str(id(self._argument(number)))
+
+    def _view(self, op: OpOverload, x: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
+        """Asks eager's own kernel, which takes static sizes only and is many times faster than the fake one."""
+        with no_python_dispatcher():
+            views = op(torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device="meta"), *args, **kwargs)
+        return (
+            [self._kind_of(y, x.device) for y in views] if isinstance(views, list) else self._kind_of(views, x.device)
+        )
 
     def _add_call(self, op: Operator, arguments: list[Any], types: list[Any]) -> list[Any]:
         source = bridge.Source(op.name, "", 0, False)
@@ -102,24 +113,22 @@ class Recording(bridge.Recorder):  # type: ignore[name-defined, misc]
         if isinstance(results, (list, tuple)):
             items = [self._with_kinds(each, types) for each in results]
             return items if isinstance(results, list) else tuple(items)
-        if isinstance(results, torch.Tensor):
-            kind = self._kind_of(results)
-            types.append(kind.type)
-            return kind
-        types.append(self.symbols.type_of(results))
-        return results
+        leaf = self._kind_of(results) if isinstance(results, torch.Tensor) else results
+        types.append(leaf.type if isinstance(leaf, bridge.Kind) else self.symbols.type_of(leaf))
+        return leaf
 
-    def _kind_of(self, x: torch.Tensor) -> Any:
+    def _kind_of(self, x: torch.Tensor, device: torch.device | None = None) -> Any:
+        device = device or x.device
         if x.dtype not in DTYPE_NAMES or x.layout != torch.strided:
             raise RefusedError(f"it has a {x.layout} tensor of {x.dtype}")
-        key = (x.dtype, x.device, *(n if isinstance(n, int) else n.node.expr for n in layout_of(x)))
+        key = (x.dtype, device, *(n if isinstance(n, int) else n.node.expr for n in layout_of(x)))
         if key not in self._kinds:
             numbers = [
                 n if isinstance(n, int) or not n.node.expr.is_Integer else int(n.node.expr) for n in layout_of(x)
             ]
             sizes, strides = numbers[: x.dim()], numbers[x.dim() :]
-            example = self._fake(sizes, strides, x.dtype, x.device)
-            self._kinds[key] = bridge.Kind(example, self.symbols.type_of(x), x.dtype, x.device, sizes, strides)
+            example = self._fake(sizes, strides, x.dtype, device)
+            self._kinds[key] = bridge.Kind(example, self.symbols.type_of(example), x.dtype, device, sizes, strides)
         return self._kinds[key]
 
     def _fake(self, sizes: list[Any], strides: list[Any], dtype: torch.dtype, device: torch.device) -> torch.Tensor:

@@ -1,6 +1,5 @@
 """Takes a graph out of AOTAutograd if it needs none of its wrappers, for C++ to call and the cache to keep."""
 
-import contextlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +9,7 @@ from torch._guards import TracingContext
 from torch._ops import OpOverload
 from torch.fx import GraphModule, Node
 
-from ferrite._captured import Argument, Captured, RefusedError, require_writable, storage_of
+from ferrite._captured import Argument, Captured, RefusedError, log, require_writable, storage_of
 from ferrite._compiler import stage
 from ferrite._importer import Importer
 from ferrite._native import bridge
@@ -20,11 +19,15 @@ from ferrite._symbols import DTYPE_NAMES, is_plain
 
 def capture_unwrapped(dynamos: GraphModule, arguments: Sequence[Argument], traced: GraphModule) -> Captured | None:
     """`traced` is a joint or an inference graph, or that of a nested region."""
-    with contextlib.suppress(RefusedError):
-        _require(not TracingContext.get().fakify_first_call and torch._functorch.config.activation_memory_budget == 1)
-        _require(not any(node.meta.get("saved_tensor_with_no_vc_check") for node in traced.graph.nodes))
+    try:
+        _require(not TracingContext.get().fakify_first_call, "DDP has split it")
+        _require(torch._functorch.config.activation_memory_budget == 1, "it has a memory budget")
+        is_checked = not any(node.meta.get("saved_tensor_with_no_vc_check") for node in traced.graph.nodes)
+        _require(is_checked, "an autograd function keeps a tensor in its context")
         return _capture(arguments, traced, _count_distinct_outputs(dynamos))
-    return None
+    except RefusedError as reason:
+        log.info("A graph keeps AOTAutograd's wrappers: %s", reason)
+        return None
 
 
 def _capture(arguments: Sequence[Argument], traced: GraphModule, result_count: int) -> Captured:
@@ -37,8 +40,9 @@ def _capture(arguments: Sequence[Argument], traced: GraphModule, result_count: i
     differentiable = [_index(node.meta.get("desc"), TangentAOTInput, "output") for node in given]
     rest = zip(roles[result_count:], returned[result_count:], strict=True)
     gradients = {_index(role, GradAOTOutput, "grad_of"): node for role, node in rest if node is not None}
-    _require(bool(differentiable) == bool(gradients) and all(map(_is_primitive, [*given, *gradients.values()])))
-    written = _find_written(traced, inputs)
+    _require(bool(differentiable) == bool(gradients))
+    _require(all(map(_is_primitive, [*given, *gradients.values()])), "a gradient is sparse or complex")
+    written = _find_copied_into(traced, inputs)
     require_writable(arguments, written)
 
     importer = Importer(traced)
@@ -52,7 +56,7 @@ def _capture(arguments: Sequence[Argument], traced: GraphModule, result_count: i
         importer.graph,
         argument_count=len(arguments),
         result_count=result_count,
-        outputs=[(False, k, None) for k in range(result_count)],
+        outputs=[bridge.Output(False, k) for k in range(result_count)],
         written=written,
         versioned=written,
         differentiable=differentiable,
@@ -61,9 +65,9 @@ def _capture(arguments: Sequence[Argument], traced: GraphModule, result_count: i
     return Captured(importer.graph, importer.constants, importer.symbols.examples, interface)
 
 
-def _require(condition: object) -> None:
+def _require(condition: object, reason: str = "its inputs or outputs are not those of Dynamo's graph") -> None:
     if not condition:
-        raise RefusedError
+        raise RefusedError(reason)
 
 
 def _index(role: Any, kind: type, field: str) -> int:
@@ -88,15 +92,22 @@ def _count_distinct_outputs(dynamos: GraphModule) -> int:
         return [storage_of(x) for x in values if isinstance(x, torch.Tensor)]
 
     made = storages(outputs)
-    _require(len(set(made) - set(storages(dynamos.graph.find_nodes(op="placeholder")))) == len(made))
+    _require(
+        len(set(made) - set(storages(dynamos.graph.find_nodes(op="placeholder")))) == len(made), "an output is an alias"
+    )
     return len(outputs)
 
 
-def _find_written(traced: GraphModule, inputs: Sequence[Node]) -> list[int]:
+def _find_copied_into(traced: GraphModule, inputs: Sequence[Node]) -> list[int]:
     positions = {node: k for k, node in enumerate(inputs)}
     writes = [
         node for node in traced.graph.nodes if isinstance(node.target, OpOverload) and node.target._schema.is_mutable
     ]
-    _require(all(node.target is torch.ops.aten.copy_.default and node.args[0] in positions for node in writes))
-    _require(all(node.meta.get("partitioner_tag") != "must_be_in_backward" for node in writes))
+    _require(
+        all(node.target is torch.ops.aten.copy_.default and node.args[0] in positions for node in writes),
+        "it writes by more than a copy",
+    )
+    _require(
+        all(node.meta.get("partitioner_tag") != "must_be_in_backward" for node in writes), "its backward pass writes"
+    )
     return sorted({positions[node.args[0]] for node in writes})

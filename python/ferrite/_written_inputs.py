@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch._C._autograd import CreationMeta
+from torch._C._autograd import _get_creation_meta as _creation_of
 from torch._guards import TracingContext
 from torch._prims_common import is_non_overlapping_and_dense_or_false
 from torch.fx import GraphModule, Node
@@ -25,6 +27,10 @@ def guard_written_inputs(
     # After a write it takes an input with gaps for a dense one, and so makes a view where eager makes a copy.
     with_gaps = {key for key, k in positions.items() if not is_non_overlapping_and_dense_or_false(_example(inputs[k]))}
     if with_gaps and any(_copied_storage(node) in with_gaps for node in graph.graph.nodes):
+        return graph
+    # It returns a copy of a piece that `split` or `unbind` takes of a written input with a history.
+    outputs = [_example(node) for node in graph.graph.output_node().all_input_nodes if _storage(node) in positions]
+    if any(x.requires_grad and x._is_view() and _creation_of(x) == CreationMeta.MULTI_OUTPUT_NODE for x in outputs):
         return graph
     # With symbolic sizes it gives a returned view of an input the strides and offset that it has in such a dense one.
     is_dynamic = any(_storage(node) is not None and has_free_symbols(_example(node)) for node in graph.graph.nodes)

@@ -1,6 +1,8 @@
 #include "compiler/compile.h"
 
 #include <algorithm>
+#include <array>
+#include <set>
 #include <utility>
 
 #include "codegen/batch.h"
@@ -77,10 +79,8 @@ class Pipeline {
       for (const DistinctKernel& kernel : kernels_) dump_kernel(stages_, kernel, backend(kernel));
     }
     std::unique_ptr<Executable> executable = load(std::move(program), targets_, options_->cache);
-    stages_.run("build", [&] {
-      for_each_kernel(
-          [&](const DistinctKernel& kernel) { executable->kernel(kernel.first_recipe + likely_variant(kernel)); });
-    });
+    options_->when_planned();
+    stages_.run("build", [&] { build_likely_variants(*executable); });
     return executable;
   }
 
@@ -133,26 +133,43 @@ class Pipeline {
     return *targets_->of(kernel.device).backend;
   }
 
-  void for_each_kernel(const std::function<void(DistinctKernel&)>& work) {
-    run_in_parallel(kernels_.size(), options_->threads, [&](size_t k) {
-      stages_.stop_if_asked();
-      blaming(*kernels_[k].origin, [&] { work(kernels_[k]); });
-    });
-  }
-
   void schedule_kernels() {
-    for_each_kernel(
-        [&](DistinctKernel& kernel) { kernel.variants = backend(kernel).schedule(kernel.kernel, kernel.launches); });
+    run_in_parallel(kernels_.size(), options_->threads, [&](size_t k) {
+      DistinctKernel& kernel = kernels_[k];
+      stages_.stop_if_asked();
+      kernel.variants =
+          blaming(*kernel.origin, [&] { return backend(kernel).schedule(kernel.kernel, kernel.launches); });
+    });
     int recipes = 0;
     for (DistinctKernel& kernel : kernels_)
       kernel.first_recipe = std::exchange(recipes, recipes + length(kernel.variants));
   }
 
-  [[nodiscard]] int likely_variant(const DistinctKernel& kernel) const {
+  /// Sizes that are symbolic will change, and a variant that is built late stalls its call. So those for odd and for
+  /// round sizes near the examples are built too. The longest come first, so that the threads end together.
+  void build_likely_variants(const Executable& executable) const {
+    constexpr int64_t kRound = 16;
+    const std::array<std::function<int64_t(int64_t)>, 3> near{
+        std::identity(), [](int64_t size) { return size | 1; },
+        [](int64_t size) { return (size + kRound - 1) / kRound * kRound; }};
+    std::vector<std::pair<const DistinctKernel*, int>> jobs;
+    for (const DistinctKernel& kernel : kernels_) {
+      std::set<int> variants;
+      for (const auto& change : near) variants.insert(variant_for(kernel, change));
+      for (int variant : variants) jobs.emplace_back(&kernel, kernel.first_recipe + variant);
+    }
+    std::ranges::stable_sort(jobs, std::greater(), [](const auto& job) { return job.first->kernel.body.size(); });
+    run_in_parallel(jobs.size(), options_->threads, [&](size_t k) {
+      stages_.stop_if_asked();
+      blaming(*jobs[k].first->origin, [&] { executable.kernel(jobs[k].second); });
+    });
+  }
+
+  [[nodiscard]] int variant_for(const DistinctKernel& kernel, const std::function<int64_t(int64_t)>& change) const {
     const auto example = [&](const Atom& size) {
       return evaluate(kernel.sizes.at(size.id), [&](const Atom& symbol) {
         const auto found = options_->example_sizes.find(symbol.id);
-        return found != options_->example_sizes.end() ? found->second : estimate(Expr(symbol));
+        return found != options_->example_sizes.end() ? change(found->second) : estimate(Expr(symbol));
       });
     };
     const auto serves = [&](const KernelVariant& variant) {

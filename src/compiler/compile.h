@@ -1,6 +1,7 @@
 #pragma once
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <stop_token>
@@ -21,6 +22,7 @@ struct CompileOptions {
   std::filesystem::path dump_directory;  // must exist, unless it is empty
   std::stop_token stop;
   Cache cache;
+  std::function<void()> when_planned = [] {};  // and only kernels are left to build
 };
 
 /// Lowers a joint graph of ATen calls (see passes/joint.h), and makes of it two graphs for `compile`.

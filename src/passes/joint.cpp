@@ -35,20 +35,6 @@ std::vector<Value> find_bases(const Graph& graph) {
   return bases;
 }
 
-std::vector<uint64_t> find_gradient_sources(const Graph& joint) {
-  std::vector<uint64_t> sources(joint.types.size());
-  const std::span backward = std::span(joint.nodes).subspan(find_turn(joint));
-  for (size_t k = 0; k < backward[0].results.size(); ++k) sources[backward[0].results[k]] = source_bit(k);
-  for (const Node& node : backward.subspan(1)) {
-    uint64_t all = 0;
-    for (Value operand : node.operands) all |= sources[operand];
-    for (Value result : node.results) sources[result] = all;
-    if (node.effect != Effect::mutating) continue;
-    for (Value operand : node.operands) sources[operand] = all;
-  }
-  return sources;
-}
-
 Signature find_signature(const Graph& aten, int argument_count, int result_count) {
   const std::vector<Value> bases = find_bases(aten);
   const int turn = find_turn(aten);

@@ -1,6 +1,4 @@
 #pragma once
-#include <cstdint>
-#include <limits>
 #include <vector>
 
 #include "graph/graph.h"
@@ -25,12 +23,6 @@ struct Signature {
 
 /// `aten` is a joint graph that is not lowered, and so reads in its backward pass just what eager saves.
 Signature find_signature(const Graph& aten, int argument_count, int result_count);
-
-/// Stands for result `k` of the turn. Several results may share a bit.
-inline uint64_t source_bit(size_t k) { return uint64_t{1} << (k % std::numeric_limits<uint64_t>::digits); }
-
-/// For each value, the bits of the turn's results that it depends on.
-std::vector<uint64_t> find_gradient_sources(const Graph& joint);
 
 inline int checkpoint_of(const Node& node) { return node.source ? node.source->checkpoint : 0; }
 

@@ -44,7 +44,7 @@ FAST = {
     "autocast": under_autocast,
     "checkpoint": lambda x, w: checkpoint(lambda x: (x @ w).tanh() @ w, x, use_reentrant=False),
     "constants": lambda x, w: x[[2, 0]] @ w + torch.tensor([1.0, 2, 3, 4], device=x.device),
-    "attention": lambda x, w: F.scaled_dot_product_attention(x[None, None], w[None, None], w[None, None]),
+    "attention": lambda x, w: F.scaled_dot_product_attention(*(t[None, None] for t in (x, w, w)), scale=0.5),
     "sizes as numbers": lambda x, w: (x @ w).flatten()[: x.shape[0]] * x.shape[0],
 }
 
@@ -101,7 +101,7 @@ def test_the_listed_operators_exist():
 
 ALIASES = {
     "views of an input": lambda x, w: (x[1], x.t(), x * w),
-    "views of one result": lambda x, w: (x * w).split(2)[:1] + ((y := x + w)[0], y.t()),
+    "views of one result": lambda x, w: (*(x * w).split(2), (y := x + w)[0], y.t()),
     "a result and its view": lambda x, w: (y := x * w, y[1:]),
     "a result and its detached alias": lambda x, w: (y := x * w, y.detach(), x.detach()[0]),
     "a view of a written input": lambda x, w: (w.add_(1)[2], x * w),
@@ -142,6 +142,93 @@ def test_what_reaches_only_unused_outputs_gets_no_gradient(traces_backward, devi
             loss.backward()
         assert b.grad is None
         torch.testing.assert_close([x.grad, a.grad], [*torch.autograd.grad((x * a).sin().sum(), [x, a])])
+
+
+@pytest.mark.usefixtures("route")
+def test_unused_outputs_put_no_nan_into_gradients(device):
+    def function(x, *others):
+        first, second = x.chunk(2)
+        return first * 2, second.sqrt(), x.log(), *(other * 3 for other in others)
+
+    inputs = [torch.zeros(4, device=device, requires_grad=True) for _ in range(70)]
+    optimized = compiled(function)
+    for used in ([0], [0, 68], [1], [0, 1, 2]):
+        losses = (sum(outputs[k].sum() for k in used) for outputs in (optimized(*inputs), function(*inputs)))
+        got, expected = (torch.autograd.grad(loss, inputs, allow_unused=True) for loss in losses)
+        torch.testing.assert_close(got, expected, equal_nan=True)
+
+
+@torch.compiler.allow_in_graph
+def opaque_product(a, b):
+    return a * b
+
+
+SHARING = {
+    "a view": lambda p, q, x: (p + q.unsqueeze(0)) * x,
+    "the given gradient": lambda p, q, _: p + q.unsqueeze(0),
+    "through AOTAutograd's wrappers": lambda p, q, x: opaque_product(p + q[None], x),
+}
+
+
+@pytest.mark.usefixtures("route")
+@pytest.mark.parametrize("function", SHARING.values(), ids=SHARING)
+def test_accumulated_gradients_share_no_memory(function):
+    def accumulated(run):
+        p, q = torch.ones(1, 3, requires_grad=True), torch.ones(3, requires_grad=True)
+        for _ in range(3):
+            (run(p, q, torch.arange(3.0)) * 2).sum().backward()
+        return p.grad, q.grad
+
+    torch.testing.assert_close(accumulated(compiled(function)), accumulated(function))
+
+
+def test_views_keep_their_history_when_the_caller_wants_no_gradients():
+    @torch.enable_grad()
+    def function(x):
+        return (x * 2).chunk(2)
+
+    x = leaf(4)
+    with torch.no_grad():
+        halves = compiled(function)(x)
+    assert torch.autograd.grad(halves[0].sum() + 3 * halves[1].sum(), x)[0].tolist() == [2, 2, 6, 6]
+
+
+def test_a_write_through_a_returned_window_reaches_the_gradient():
+    def gradient(run):
+        x = torch.ones(5, requires_grad=True)
+        windows = run(x)
+        windows[0].mul_(3)
+        return torch.autograd.grad(windows.sum(), x)
+
+    def function(x):
+        return (x * 2).unfold(0, 3, 1)
+
+    torch.testing.assert_close(gradient(compiled(function)), gradient(function))
+
+
+def test_a_piece_of_a_written_input_is_its_view():
+    x = leaf(3, 2) * 1
+    assert compiled(lambda x: x.mul_(2).split(1)[-1])(x).data_ptr() == x[-1].data_ptr()
+
+
+def test_a_sparse_gradient_is_taken():
+    w, ids = leaf(5, 2), torch.tensor([1, 3])
+    (got,) = torch.autograd.grad(F.embedding(ids, compiled(torch.sin)(w), sparse=True).sum(), w)
+    torch.testing.assert_close(got, torch.autograd.grad(w.sin()[ids].sum(), w)[0])
+
+
+def test_symbolic_sizes_outlast_a_graph_break():
+    def function(x):
+        y = x.sin()
+        torch._dynamo.graph_break()
+        return y.cos()
+
+    optimized, x = compiled(function, fullgraph=False), torch.ones(5)
+    torch._dynamo.mark_dynamic(x, 0)
+    with counting() as added:
+        optimized(x)
+        optimized(torch.ones(7))
+    assert added.graphs == 2
 
 
 @pytest.mark.usefixtures("route")

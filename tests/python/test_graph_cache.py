@@ -102,7 +102,7 @@ MODES = {
     "default dtype": lambda: setting(torch.set_default_dtype, torch.float64, torch.float32),
     "matmul precision": lambda: setting(set_precision, "tf32", "none"),
     "target": lambda: mock.patch.object(_graph_key, "TARGETS", mock.Mock(describe=lambda _: "another")),
-    "build": lambda: mock.patch.object(_graph_key, "_builds", lambda: "another"),
+    "build": lambda: mock.patch.object(_graph_key, "_builds", return_value="another"),
 }
 
 
@@ -190,6 +190,20 @@ def opaque(x):
 def test_what_the_key_cannot_describe_bypasses_it_and_the_log_says_why(function, name, log):
     assert [outcome(lambda x: function(x) + 1, torch.ones(3)) for _ in range(2)] == ["bypasses"] * 2
     assert any("bypasses the cache" in line and name in line for line in log)
+
+
+def test_a_function_that_the_user_replaces_inside_pytorch_bypasses_it(monkeypatch):
+    attention, usual, x = torch.nn.MultiheadAttention(8, 2), F.scaled_dot_product_attention, torch.randn(3, 1, 8)
+
+    def result(wrap):
+        torch.compiler.reset()
+        return wrap(lambda x: attention(x, x, x, need_weights=False)[0])(x)
+
+    with counting() as added:
+        result(compiled)
+        monkeypatch.setattr(F, "scaled_dot_product_attention", lambda *args, **kwargs: usual(*args, **kwargs) * 3)
+        torch.testing.assert_close(result(compiled), result(lambda function: function))
+    assert (added.cache_misses, added.cache_bypasses) == (1, 1)
 
 
 def test_processes_race_on_one_folder_and_the_next_builds_nothing():
