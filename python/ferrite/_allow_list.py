@@ -27,6 +27,8 @@ _REFUSED_NAMES = {
     *("backward", "data_ptr", "record_stream", "register_hook", "retain_grad", "storage", "storage_offset"),
     *("untyped_storage", "set_", "resize_", "resize_as_", "_base", "grad", "grad_fn", "_version"),
 }
+# A stand-in does not know its offset, so these may not give one.
+OFFSET_POSITIONS = {torch.ops.aten.as_strided.default: 3, torch.ops.aten.as_strided_scatter.default: 4}
 # Operators without a lowering. None writes, and the sizes of their results follow from those of their arguments.
 _LEFT_TO_PYTORCH = """
     _assert_async.msg _assert_tensor_metadata _cdist_backward _chunk_cat _efficientzerotensor _embedding_bag
@@ -85,8 +87,8 @@ def is_own(target: Callable[..., Any]) -> bool:
 
 def is_allowed_operator(op: OpOverload, args: Sequence[Any]) -> bool:
     """For a call below functionalization, on fake tensors."""
-    if op is torch.ops.aten.as_strided.default:
-        return len(args) == 3 and _only_renames(*args)
+    if (offset := OFFSET_POSITIONS.get(op)) is not None:
+        return len(args) == offset and _only_renames(args[0], *args[-2:])
     described = describe(op)
     return (
         described.name in _operators()

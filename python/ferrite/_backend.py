@@ -9,6 +9,7 @@ from torch.fx import GraphModule, Node
 from ferrite._captured import Argument, Captured, NeedsEagerError, RefusedError, log, read_arguments
 from ferrite._compiler import compile_function, stage
 from ferrite._fast_capture import capture_fast
+from ferrite._floats import restart_for_constant_floats
 from ferrite._forward_mode import has_forward_gradients
 from ferrite._graph_cache import GraphCache
 from ferrite._graph_key import GraphKey
@@ -33,6 +34,7 @@ def ferrite(
     chosen = read_settings(mode, options)
     if has_forward_gradients():
         return graph
+    restart_for_constant_floats(graph)
     warn_of_scheduled_constants(graph)
 
     arguments = key = cache = function = None

@@ -15,6 +15,7 @@ from torch.nn.attention import _cur_sdpa_kernel_backends, sdpa_kernel
 
 from ferrite._allow_list import is_allowed_call, name_of
 from ferrite._captured import Argument, Captured, NeedsEagerError, RefusedError, attribute_of, require_writable
+from ferrite._floats import can_stay_tensor
 from ferrite._native import bridge
 from ferrite._operators import location_of
 from ferrite._outputs import Outputs, stand_in_of
@@ -142,6 +143,8 @@ class _Capture:
             if node.op == "get_attr":
                 value = attribute_of(module, node)
                 values[node] = self._held[node.target] if isinstance(value, torch.Tensor) and not checkpoint else value
+            elif can_stay_tensor(node):
+                values[node] = args[0]
             elif node.op == "call_method":
                 values[node] = getattr(args[0], node.target)(*args[1:], **kwargs)
             elif _is_checkpoint(node):

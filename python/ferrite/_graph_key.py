@@ -19,6 +19,7 @@ from torch.nn.attention import _cur_sdpa_kernel_backends
 from ferrite._allow_list import is_allowed_call, is_own, name_of
 from ferrite._captured import Argument, RefusedError, attribute_of, layout_of, storage_of
 from ferrite._compiler import TARGETS
+from ferrite._floats import can_stay_tensor
 from ferrite._operators import location_of
 from ferrite._options import Options
 
@@ -92,7 +93,7 @@ class GraphKey:
             numbers[node] = _Number(len(numbers))
             self.locations.append(location_of(node))
             example = node.meta.get("example_value")
-            if isinstance(example, torch.SymFloat):
+            if isinstance(example, torch.SymFloat) and not can_stay_tensor(node):
                 raise RefusedError("PyTorch guards on the value of a float in it")
             if isinstance(example, torch.Tensor):
                 # "cuda" means the current one.

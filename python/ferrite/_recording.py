@@ -8,7 +8,7 @@ from torch._dispatch.python import no_python_dispatcher
 from torch._ops import OpOverload
 from torch._subclasses import FakeTensorMode
 
-from ferrite._allow_list import is_allowed_operator
+from ferrite._allow_list import OFFSET_POSITIONS, is_allowed_operator
 from ferrite._captured import RefusedError, layout_of
 from ferrite._native import bridge
 from ferrite._operators import AWAIT_GRADIENTS, Operator, describe, hold_numbers, schema_arguments
@@ -52,6 +52,10 @@ class Recording(bridge.Recorder):  # type: ignore[name-defined, misc]
         return [*map(self.stand_in, operands, kinds)]
 
     def learn(self, op: OpOverload, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        offset = OFFSET_POSITIONS.get(op, len(args))
+        # The gradient of `as_strided` works on a new buffer, so that an offset of zero says nothing.
+        if [*args[offset:]] == [0] and torch._C._current_autograd_node() is not None:
+            args = args[:offset]
         examples = self._example(args)
         if op is _aten.lift_fresh.default:
             op, results = _aten.clone.default, examples[0]

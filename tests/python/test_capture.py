@@ -45,6 +45,9 @@ FAST = {
     "checkpoint": lambda x, w: checkpoint(lambda x: (x @ w).tanh() @ w, x, use_reentrant=False),
     "constants": lambda x, w: x[[2, 0]] @ w + torch.tensor([1.0, 2, 3, 4], device=x.device),
     "attention": lambda x, w: F.scaled_dot_product_attention(*(t[None, None] for t in (x, w, w)), scale=0.5),
+    "pooling in channels-last order": lambda x, w: F.adaptive_avg_pool2d(
+        (x @ w).expand(2, 3, -1, -1).contiguous(memory_format=torch.channels_last), 1
+    ),
     "sizes as numbers": lambda x, w: (x @ w).flatten()[: x.shape[0]] * x.shape[0],
 }
 
@@ -64,6 +67,20 @@ def test_batch_norm_updates_its_buffers_on_the_fast_route(device):
         torch.testing.assert_close(observe(compiled(ours), [x]), observe(eager, [x]))
     torch.testing.assert_close(ours.state_dict(), eager.state_dict())
     assert added.captured_fast == 1
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_symbolic_floats_take_the_fast_route_and_may_change(dtype, device):
+    def function(x, eps, scale, slope=0.25):
+        y = scale - F.leaky_relu(F.layer_norm(x, x.shape[1:], eps=eps), slope) * scale
+        y /= scale
+        return y
+
+    optimized, x = compiled(function, dynamic=True), leaf(5, 4, device=device).detach().to(dtype).requires_grad_()
+    with counting() as added:
+        for eps, scale in ((0.1, 0.3), (0.1, 1.7), (0.2, 1.7)):
+            assert_matches_eager(function, x, eps, scale, optimized=optimized)
+    assert (added.captured_fast, added.captured_aot, added.cache_bypasses) == (2, 0, 0)
 
 
 GENERAL = {
