@@ -1,7 +1,7 @@
 """Settles the Python floats that Dynamo has made symbolic, as it does all of them under `dynamic=True`.
 
-Such a float arrives as a tensor of one element, followed by a call of `item`. AOTAutograd would trace the whole graph to
-learn which of them must be constants after all, and then have Dynamo start again.
+Such a float arrives as a tensor of one element, followed by a call of `item`. AOTAutograd would trace the whole graph
+to learn which of them must be constants after all, and then have Dynamo start again.
 """
 
 import operator
