@@ -39,7 +39,10 @@ void drop_unreached(const Interface& interface, c10::IntArrayRef absent, std::ve
 }
 
 void unshare(at::Tensor& gradient) {
-  if (!gradient.has_storage() || gradient.storage().use_count() == 1) return;
+  // The offsets of a jagged gradient must stay the tensor that they are.
+  if (!gradient.has_storage() || gradient.storage().use_count() == 1 ||
+      c10::isIntegralType(gradient.scalar_type(), true))
+    return;
   const at::AutoDispatchBelowADInplaceOrView below_autograd;
   gradient = gradient.clone();
 }

@@ -40,6 +40,11 @@ _FUNCTIONS = {
     "Min": bridge.Expr.min,
     "Max": bridge.Expr.max,
 }
+_MINUS_ONE = bridge.Expr(-1)
+_ROUNDED_QUOTIENTS = {
+    "FloorToInt": bridge.Expr.floor_div,
+    "CeilToInt": lambda a, b: a.mul(_MINUS_ONE).floor_div(b).mul(_MINUS_ONE),
+}
 
 
 def is_symbolic_integer(value: object) -> TypeGuard[torch.SymInt]:
@@ -133,6 +138,8 @@ class Symbols:
         function, operands = _FUNCTIONS.get(type(expr).__name__), expr.args
         if expr.is_Pow and expr.exp.is_Integer and expr.exp > 0:
             function, operands = bridge.Expr.mul, [expr.base] * int(expr.exp)
+        if type(expr).__name__ in _ROUNDED_QUOTIENTS and type(expr.args[0]).__name__ == "IntTrueDiv":
+            function, operands = _ROUNDED_QUOTIENTS[type(expr).__name__], expr.args[0].args
         if function is None:
             return None
         translated = [self._translate(operand) for operand in operands]

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import math
 import subprocess
 import sys
 import weakref
@@ -46,8 +47,9 @@ FAST = {
     "constants": lambda x, w: x[[2, 0]] @ w + torch.tensor([1.0, 2, 3, 4], device=x.device),
     "attention": lambda x, w: F.scaled_dot_product_attention(*(t[None, None] for t in (x, w, w)), scale=0.5),
     "pooling in channels-last order": lambda x, w: F.adaptive_avg_pool2d(
-        (x @ w).expand(2, 3, -1, -1).contiguous(memory_format=torch.channels_last), 1
+        (x * w[0]).exp().expand(2, 3, -1, -1).contiguous(memory_format=torch.channels_last), 1
     ),
+    "rounded sizes": lambda x, w: (x @ w).repeat(math.ceil(x.shape[0] / 4), math.floor(x.shape[0] / 2)),
     "sizes as numbers": lambda x, w: (x @ w).flatten()[: x.shape[0]] * x.shape[0],
 }
 
