@@ -7,7 +7,6 @@ The graphs are built by hand, since Dynamo would take a hundred times as long.
 
 import ctypes
 import gc
-import itertools
 import multiprocessing
 import operator
 import resource
@@ -51,8 +50,9 @@ def deep_network(layers: int) -> GraphModule:
 def compile_graph(module: GraphModule, inputs: Sequence[torch.Tensor]) -> None:
     with tracing(TracingContext(FakeTensorMode(shape_env=ShapeEnv()))), stage("capture"):
         captured = capture_fast(module, [Argument(x, x) for x in inputs])
-    compile_function(captured, Options())
-    ferrite.stats()  # waits for the backward pass
+    function = compile_function(captured, Options())
+    ferrite.stats()  # waits for the kernels
+    del function
 
 
 def compile_row_sums(widths: Iterable[int]) -> None:
@@ -82,7 +82,7 @@ def measure_depth(layers: int, is_training: bool) -> tuple[float, float]:
 
 
 def show_depth() -> None:
-    for is_training, layers in itertools.product((False, True), (100, 1_000, 10_000)):
+    for is_training, layers in [(False, 100), (False, 1_000), (False, 10_000), (True, 100), (True, 1_000)]:
         with multiprocessing.get_context("spawn").Pool(1) as pool:
             seconds, megabytes = pool.apply(measure_depth, [layers, is_training])
         kind = "training" if is_training else "inference"

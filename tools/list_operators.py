@@ -22,7 +22,7 @@ EXTERN = {
     "Sorting and selection": "sort topk kthvalue median mode searchsorted _unique2 randperm",
     "Results whose size or value the host must know": "nonzero masked_select _local_scalar_dense resize_",
     "Fourier transforms, factorisations": "_fft_c2c _fft_c2r _fft_r2c linalg_cholesky_ex linalg_qr _linalg_svd",
-    "Library kernels": "convolution_backward _embedding_bag _pdist_forward grid_sampler_2d",
+    "Library kernels": "_embedding_bag _pdist_forward grid_sampler_2d",
     "Gradients of resizes, but for nearest ones by a power of two": "upsample_bilinear2d_backward",
     "Rare functions": "erfinv i0 igamma logcumsumexp polygamma",
     "Views that PyTorch makes, with no copy": "as_strided",

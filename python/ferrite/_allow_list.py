@@ -39,7 +39,7 @@ _LEFT_TO_PYTORCH = """
     _scaled_dot_product_flash_attention_backward _scaled_dot_product_flash_attention_for_cpu
     _scaled_dot_product_flash_attention_for_cpu_backward _trilinear _upsample_bilinear2d_aa
     _upsample_bilinear2d_aa_backward addbmm addmv addr baddbmm block_diag bucketize.Tensor cauchy cholesky_inverse
-    cholesky_solve convolution_backward dist embedding_dense_backward erfinv fractional_max_pool2d
+    cholesky_solve dist embedding_dense_backward erfinv fractional_max_pool2d
     fractional_max_pool2d_backward fractional_max_pool3d fractional_max_pool3d_backward frexp.Tensor geometric geqrf
     grid_sampler_2d grid_sampler_2d_backward grid_sampler_3d grid_sampler_3d_backward i0 igamma igammac
     isin.Tensor_Tensor kthvalue ldexp.Tensor linalg_cholesky_ex linalg_cross linalg_householder_product linalg_inv_ex

@@ -42,7 +42,7 @@ def _capture(arguments: Sequence[Argument], traced: GraphModule, result_count: i
     gradients = {_index(role, GradAOTOutput, "grad_of"): node for role, node in rest if node is not None}
     _require(bool(differentiable) == bool(gradients))
     _require(all(map(_is_primitive, [*given, *gradients.values()])), "a gradient is sparse or complex")
-    written = _find_copied_into(traced, inputs)
+    written = _find_copied_into(traced, inputs, is_joint=bool(gradients))
     require_writable(arguments, written)
 
     importer = Importer(traced)
@@ -98,7 +98,7 @@ def _count_distinct_outputs(dynamos: GraphModule) -> int:
     return len(outputs)
 
 
-def _find_copied_into(traced: GraphModule, inputs: Sequence[Node]) -> list[int]:
+def _find_copied_into(traced: GraphModule, inputs: Sequence[Node], *, is_joint: bool) -> list[int]:
     positions = {node: k for k, node in enumerate(inputs)}
     writes = [
         node for node in traced.graph.nodes if isinstance(node.target, OpOverload) and node.target._schema.is_mutable
@@ -107,7 +107,6 @@ def _find_copied_into(traced: GraphModule, inputs: Sequence[Node]) -> list[int]:
         all(node.target is torch.ops.aten.copy_.default and node.args[0] in positions for node in writes),
         "it writes by more than a copy",
     )
-    _require(
-        all(node.meta.get("partitioner_tag") != "must_be_in_backward" for node in writes), "its backward pass writes"
-    )
+    tags = {node.meta.get("partitioner_tag") for node in writes}
+    _require(not is_joint or "must_be_in_backward" not in tags, "its backward pass writes")
     return sorted({positions[node.args[0]] for node in writes})

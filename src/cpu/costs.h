@@ -14,6 +14,7 @@ inline constexpr Costs kCpuCosts{
     .enough_columns = 16384,
     .shortest_column_part = 128,
     .narrowest_columns = 64,
+    .shortest_parted_row = 64,
     .fewest_scan_parts = INT64_MAX,
     .largest_scratch_bytes = INT64_MAX,
 };

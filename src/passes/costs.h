@@ -23,6 +23,8 @@ struct Costs {
   int64_t enough_columns;
   int64_t shortest_column_part;
   int64_t narrowest_columns;
+  /// Where a reduction takes both rows and columns, and its rows are shorter than this, the columns go first.
+  int64_t shortest_parted_row;
 
   /// A scan that is split reads its elements twice, which takes this many parts to make up for.
   int64_t fewest_scan_parts;

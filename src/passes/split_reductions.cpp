@@ -137,6 +137,25 @@ std::optional<Tensor> split_in_memory_order(const Reduction& reduction, const Te
   return permute(reshape(*total, permuted(kept, arranged)), inverse(arranged));
 }
 
+/// Where kept dimensions part the reduced ones in memory, and the innermost of these are few, the outer ones go first,
+/// as columns. So it is with a group norm in channels-last order.
+std::optional<Tensor> split_interleaved(const Reduction& reduction, const Tensor& x, const Order& order,
+                                        const std::vector<int>& reduced) {
+  const Shape sizes = x.sizes();
+  const auto is_kept = [&](int d) { return !contains(reduced, d) && sizes[d] != 1; };
+  const auto last_kept = std::find_if(order.rbegin(), order.rend(), is_kept);
+  std::vector<int> outer;
+  std::vector<int> inner;
+  for (int d : reduced) (std::find(order.rbegin(), last_kept, d) == last_kept ? outer : inner).push_back(d);
+  const Expr row = product(permuted(sizes, inner));
+  if (!row.is_constant() || row == 1 || row.constant() >= reduction.costs.shortest_parted_row ||
+      estimate(product(permuted(sizes, outer))) < 4 * row.constant()) {
+    return std::nullopt;
+  }
+  const std::optional<Tensor> in_parts = split_in_memory_order(reduction, x, order, outer, false);
+  return reduce(reduction.function, in_parts ? *in_parts : reduce(reduction.function, x, outer), inner);
+}
+
 }  // namespace
 
 Graph split_reductions(const Graph& graph, const CostsByDevice& costs) {
@@ -146,8 +165,11 @@ Graph split_reductions(const Graph& graph, const CostsByDevice& costs) {
     std::optional<Tensor> split;
     if (node.combines()) {
       const Tensor x = rewriter[node.operands[0]];
-      split = split_in_memory_order({node.function, costs(x.device())}, x, orders[node.operands[0]],
-                                    reduced_dimensions(node), node.op == Op::scan);
+      const Reduction reduction{node.function, costs(x.device())};
+      const Order& order = orders[node.operands[0]];
+      const std::vector<int> reduced = reduced_dimensions(node);
+      if (node.op == Op::reduce) split = split_interleaved(reduction, x, order, reduced);
+      if (!split) split = split_in_memory_order(reduction, x, order, reduced, node.op == Op::scan);
     }
     if (split) {
       rewriter.replace(node.result(), *split);

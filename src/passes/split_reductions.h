@@ -9,7 +9,7 @@ namespace ferrite {
 ///     sum(x[n])    =>    sum(sum(x[:parts * part].view(parts, part), 1)) + sum(x[parts * part:])
 ///
 /// The second term is left out where the parts can be made to divide `n`. Columns too narrow to fill a vector are
-/// widened by reducing several neighbouring rows side by side.
+/// widened by reducing several neighbouring rows side by side. Columns of short rows are reduced before the rows are.
 ///
 /// A scan is split likewise: each part is scanned by itself, after the total of the parts before it.
 [[nodiscard]] Graph split_reductions(const Graph& graph, const CostsByDevice& costs);

@@ -149,3 +149,20 @@ def test_an_index_out_of_range_raises_and_names_the_line(index):
     with pytest.raises(IndexError, match=r"(?s)out of bounds.*embedding.*test_lowerings\.py"):
         look_up(table, torch.tensor([0, index]))
     assert torch.equal(look_up(table, torch.tensor([0, 4])), table[[0, 4]] + 1)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("trained", [{0, 1, 2}, {0}, {1}, {2}], ids=str)
+def test_convolutions_train_in_channels_last_order_on_the_cpu(trained, dynamic):
+    def function(image, kernel, bias):
+        hidden = F.silu(F.group_norm(F.conv2d(image, kernel, bias, padding=1), 4))
+        return F.conv2d(hidden, kernel, stride=2)
+
+    shapes = [(2, 16, 9, 11), (16, 16, 3, 3), (16,)]
+    inputs = [torch.randn(shape, requires_grad=k in trained) for k, shape in enumerate(shapes)]
+    optimized = compiled(function, dynamic=dynamic)
+    assert_matches_eager(function, *inputs, optimized=optimized)
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU], record_shapes=True) as profile:
+        optimized(*inputs).sum().backward()
+    calls = [event for event in profile.events() if event.name in ("aten::convolution", "aten::convolution_backward")]
+    assert [event.structured_input_strides[1][1] for event in calls] == [1] * len(calls) != []

@@ -30,6 +30,7 @@ Costs small_processor(Device /*device*/) {
           .enough_columns = 64,
           .shortest_column_part = 128,
           .narrowest_columns = 16,
+          .shortest_parted_row = 16,
           .fewest_scan_parts = 4};
 }
 
@@ -303,6 +304,22 @@ TEST(SplitReductions, WhatThePartsLeaveOverIsReducedToo) {
     %9: f32[1] = reindex %8 [0, 0, 0]
     %10: f32[1]{1} = materialize %9
     return %10
+  })");
+}
+
+TEST(SplitReductions, ColumnsComeBeforeShortRowsThatAKeptDimensionParts) {
+  expect_rewrite(split, R"(graph(%0: f32[64, 32, 4]{128, 4, 1}) {
+    %1: f32[64, 32, 4] = load %0
+    %2: f32[1, 32, 1] = reduce add %1 [0, 2]
+    %3: f32[1, 32, 1]{32, 1, 1} = materialize %2
+    return %3
+  })",
+                 R"(graph(%0: f32[64, 32, 4]{128, 4, 1}) {
+    %1: f32[64, 32, 4] = load %0
+    %2: f32[1, 32, 4] = reduce add %1 [0]
+    %3: f32[1, 32, 1] = reduce add %2 [2]
+    %4: f32[1, 32, 1]{32, 1, 1} = materialize %3
+    return %4
   })");
 }
 
