@@ -36,7 +36,7 @@ def capture_fast(graph: GraphModule, arguments: Sequence[Argument]) -> Captured:
     ):
         while True:
             equalities = dict(mode.shape_env.replacements)
-            captured: Captured = bridge.run_tracing(lambda: _Capture(Recording(mode), arguments).run(graph))
+            captured: Captured = bridge.run_tracing(lambda: _Capture(Recording(mode.shape_env), arguments).run(graph))
             # Else a guard has renamed a size, which the calls before it know by its old name.
             if mode.shape_env.replacements == equalities:
                 return captured

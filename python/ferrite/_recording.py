@@ -20,12 +20,13 @@ _aten = torch.ops.aten
 class Recording(bridge.Recorder):  # type: ignore[name-defined, misc]
     """`graph` takes the inputs, and then `constants`."""
 
-    def __init__(self, mode: FakeTensorMode) -> None:
+    def __init__(self, shapes: Any) -> None:
         super().__init__()
         self.constants: list[object] = []
         self.symbols = Symbols()
-        self._mode = mode
-        self._shapes: Any = mode.shape_env
+        self._shapes = shapes
+        self._mode = FakeTensorMode(shape_env=shapes)
+        self._mode.cache_enabled = False  # the recorder never asks twice, and that cache never shrinks
         self._kinds: dict[object, Any] = {}
 
     def add_inputs(self, examples: Sequence[Any]) -> list[Any]:
