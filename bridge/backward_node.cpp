@@ -80,21 +80,7 @@ class BackwardNode final : public autograd::Node {
     return gradients;
   }
 
- private:
-  autograd::variable_list unpacked() {
-    const std::scoped_lock lock(mutex_);
-    return mapped(tensors_, [](const autograd::SavedVariable& tensor) { return tensor.unpack(); });
-  }
-
-  std::vector<c10::IValue> saved_values() {
-    std::vector<c10::IValue> values(integers_.begin(), integers_.end());
-    for (at::Tensor& tensor : unpacked()) values.push_back(tensor.defined() ? std::move(tensor) : c10::IValue());
-    for (const auto& [position, value] : others_) values[integers_.size() + position] = value;
-    // The program then frees each tensor after its last use.
-    if (is_last_run_) release_variables();
-    return values;
-  }
-
+ protected:
   // NOLINTNEXTLINE(cppcoreguidelines-rvalue-reference-param-not-moved): its elements are
   autograd::variable_list apply(autograd::variable_list&& given) override {
     std::ignore = function_->backward->get();  // Ctrl-C during the wait then leaves the saved tensors
@@ -117,6 +103,21 @@ class BackwardNode final : public autograd::Node {
     }
     if (!sources.empty()) forbid_derivatives(gradients, std::move(sources));
     return gradients;
+  }
+
+ private:
+  autograd::variable_list unpacked() {
+    const std::scoped_lock lock(mutex_);
+    return mapped(tensors_, [](const autograd::SavedVariable& tensor) { return tensor.unpack(); });
+  }
+
+  std::vector<c10::IValue> saved_values() {
+    std::vector<c10::IValue> values(integers_.begin(), integers_.end());
+    for (at::Tensor& tensor : unpacked()) values.push_back(tensor.defined() ? std::move(tensor) : c10::IValue());
+    for (const auto& [position, value] : others_) values[integers_.size() + position] = value;
+    // The program then frees each tensor after its last use.
+    if (is_last_run_) release_variables();
+    return values;
   }
 
   std::shared_ptr<const Function> function_;

@@ -40,7 +40,7 @@ std::shared_future<void> run_in_background(std::function<void()> work) {
 }
 
 void wait_for_work(const std::function<std::future_status(std::chrono::milliseconds)>& wait_for,
-                   std::stop_source stop) {
+                   std::stop_source& stop) {
   const auto is_done = [&] {
     const py::gil_scoped_release without_gil;
     return wait_for(kPatience) == std::future_status::ready;
@@ -53,7 +53,7 @@ void wait_for_work(const std::function<std::future_status(std::chrono::milliseco
 }
 
 void run_interruptibly(std::function<void(std::stop_token)> work) {
-  const std::stop_source stop;
+  std::stop_source stop;
   const auto done = run_in_background([work = std::move(work), token = stop.get_token()] { work(token); });
   wait_for_work([&](auto patience) { return done.wait_for(patience); }, stop);
   done.get();

@@ -15,7 +15,8 @@ std::shared_future<void> run_in_background(std::function<void()> work);
 
 /// Calls `wait_for` until the work is ready. If a signal handler raises, as that of Ctrl-C does, the work is asked to
 /// stop and left to wind down on its own.
-void wait_for_work(const std::function<std::future_status(std::chrono::milliseconds)>& wait_for, std::stop_source stop);
+void wait_for_work(const std::function<std::future_status(std::chrono::milliseconds)>& wait_for,
+                   std::stop_source& stop);
 
 /// Both of the above. Throws what `work` throws.
 void run_interruptibly(std::function<void(std::stop_token)> work);

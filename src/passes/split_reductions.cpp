@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
+#include <ranges>
 
 #include "graph/indexing.h"
 #include "passes/memory_order.h"
@@ -143,10 +145,10 @@ std::optional<Tensor> split_interleaved(const Reduction& reduction, const Tensor
                                         const std::vector<int>& reduced) {
   const Shape sizes = x.sizes();
   const auto is_kept = [&](int d) { return !contains(reduced, d) && sizes[d] != 1; };
-  const auto last_kept = std::find_if(order.rbegin(), order.rend(), is_kept);
+  auto innermost = order | std::views::reverse | std::views::take_while(std::not_fn(is_kept));
   std::vector<int> outer;
   std::vector<int> inner;
-  for (int d : reduced) (std::find(order.rbegin(), last_kept, d) == last_kept ? outer : inner).push_back(d);
+  for (int d : reduced) (std::ranges::count(innermost, d) == 0 ? outer : inner).push_back(d);
   const Expr row = product(permuted(sizes, inner));
   if (!row.is_constant() || row == 1 || row.constant() >= reduction.costs.shortest_parted_row ||
       estimate(product(permuted(sizes, outer))) < 4 * row.constant()) {

@@ -48,7 +48,7 @@ void relocate(Program& program, const std::map<std::string, std::string>& moved)
     if (at == std::string::npos) return;
     const size_t start = at + kBeforeLocation.size();
     if (const auto found = moved.find(origin.substr(start)); found != moved.end())
-      origin.replace(start, std::string::npos, found->second);
+      origin = origin.substr(0, start) + found->second;
   };
   const auto update_launch = [&](instruction::Launch& launch) {
     update(launch.origin);

@@ -8,12 +8,14 @@
 #include <string>
 
 /// Lets cereal write and read a struct. It fails to compile unless the list has as many names as the struct has fields.
+// NOLINTBEGIN(misc-use-internal-linkage): cereal looks for it in the namespace of the struct
 #define FERRITE_ARCHIVE_FIELDS(Struct, ...)         \
   template <class Archive>                          \
   void serialize(Archive& archive, Struct& whole) { \
     auto& [__VA_ARGS__] = whole;                    \
     archive(__VA_ARGS__);                           \
   }
+// NOLINTEND(misc-use-internal-linkage)
 
 namespace ferrite {
 
