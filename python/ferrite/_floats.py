@@ -31,8 +31,8 @@ def restart_for_constant_floats(graph: GraphModule) -> None:
         for node, number in floats.items()
         if number.expr.is_number or {user.target for user in node.users} <= _WITH_SETTINGS
     ]
-    kept = {number.expr for node, number in floats.items() if can_stay_tensor(node)}
-    if not constants or len(constants) + sum(map(can_stay_tensor, floats)) < len(floats):
+    kept = [number.expr for node, number in floats.items() if can_stay_tensor(node)]
+    if not constants or len(constants) + len(kept) < len(floats):
         return
     # Also those of other graphs, into which DDP has split this frame.
     symbols = [symbol for symbol in constants[0].shape_env.backed_var_to_val if symbol_is_type(symbol, SymT.FLOAT)]

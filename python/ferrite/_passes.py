@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.fx import Graph, GraphModule, Node
 
+from ferrite._captured import storage_of
 from ferrite._compiler import compile_boxed
 from ferrite._symbols import empty_of
 
@@ -98,7 +99,7 @@ def _run_backward(number: int, integers: list[int], tensors: list[torch.Tensor |
 
 
 def _memory_of(x: torch.Tensor) -> int:
-    return int(x.untyped_storage()._cdata if x.layout == torch.strided else x._cdata)
+    return storage_of(x) if x.layout == torch.strided else int(x._cdata)
 
 
 def _fake_backward(number: int, integers: list[int], _tensors: list[torch.Tensor | None]) -> list[torch.Tensor]:

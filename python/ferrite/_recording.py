@@ -42,8 +42,8 @@ class Recording(bridge.Recorder):  # type: ignore[name-defined, misc]
         return hold_numbers(self.graph, [*map(self._argument, values)])
 
     def write_back(self, target: torch.Tensor, value: torch.Tensor) -> None:
-        op = describe(_aten.copy_.default)
-        self._add_call(op, [*self.operands([target, value]), False], [self.find(target)[1].type])
+        operand, kind = self.find(target)
+        self._add_call(describe(_aten.copy_.default), [operand, self._argument(value), False], [kind.type])
 
     def await_gradients(self, results: Sequence[torch.Tensor]) -> list[torch.Tensor]:
         """Ends the forward pass. A gradient mostly lies in memory as its result does."""

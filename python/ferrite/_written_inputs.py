@@ -11,6 +11,7 @@ from torch._prims_common import is_non_overlapping_and_dense_or_false
 from torch.fx import GraphModule, Node
 from torch.fx.experimental.symbolic_shapes import has_free_symbols
 
+from ferrite._captured import storage_of
 from ferrite._native import bridge
 
 _VIEWS_IF_POSSIBLE = {"reshape", "reshape_as", "flatten", "ravel", "contiguous"}
@@ -61,7 +62,7 @@ def _example(node: Node) -> Any:
 def _storage(node: Node) -> int | None:
     value = _example(node)
     is_plain = isinstance(value, torch.Tensor) and value.layout == torch.strided and not value.is_nested
-    return value.untyped_storage()._cdata if is_plain else None
+    return storage_of(value) if is_plain else None
 
 
 def _copied_storage(node: Node) -> int | None:
