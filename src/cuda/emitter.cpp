@@ -48,6 +48,7 @@ class Emitter {
 
   std::string source() && {
     declare_indices();
+    out_.line("wait_for_earlier_kernels();");
     if (kernel_.inner.empty()) {
       write_pointwise();
     } else {

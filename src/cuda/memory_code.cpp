@@ -87,12 +87,11 @@ std::string MemoryCode::address(int buffer, const Expr& offset) {
 
 void MemoryCode::load(std::span<Access> accesses) {
   for (const Run& run : find_runs(accesses)) {
-    const auto [dtype, is_written] = buffers_[run.first().buffer];
+    const DType dtype = buffers_[run.first().buffer].dtype;
     const int bytes = length(run.elements) * byte_size(dtype);
-    const std::string words =
-        out_.value(format("Words<{}>", count_words(bytes)),
-                   format("{}{}({}, {})", is_written ? "reload" : "load", bytes,
-                          address(run.first().buffer, run.first().offset), run.first().condition));
+    const std::string words = out_.value(
+        format("Words<{}>", count_words(bytes)),
+        format("load{}({}, {})", bytes, address(run.first().buffer, run.first().offset), run.first().condition));
     for (int k = 0; k < length(run.elements); ++k) {
       const std::string value = format("{}({})", dtype, extract(words, k * byte_size(dtype), dtype));
       for (Access* access : run.elements[k]) access->value = value;

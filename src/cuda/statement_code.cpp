@@ -237,9 +237,10 @@ std::string StatementCode::random(int at, int point) {
   const Expr position = place(statement.exprs[0], at, point);
   const Expr quad = position / 4;
   const Expr word = position - (quad * 4);
-  const std::string words =
-      out_.value("Words<4>", format("philox({}, {}, {})", value_of(statement.operands[0], at, point),
-                                    value_of(statement.operands[1], at, point), out_.index(quad)));
+  const std::string offset =
+      out_.value("u64", format("current_offset({})", value_of(statement.operands[1], at, point)));
+  const std::string words = out_.value(
+      "Words<4>", format("philox({}, {}, {})", value_of(statement.operands[0], at, point), offset, out_.index(quad)));
   const std::string bits = word.is_constant() ? format("{}.at[{}]", words, word.constant())
                                               : format("pick({}, {})", words, out_.index(word));
   return out_.value(to_string(statement.dtype), statement.dtype == DType::u32 ? bits : format("uniform({})", bits));

@@ -2,8 +2,16 @@
 #pragma once
 #include "types.cuh"
 
+/// From Hopper on, a kernel is launched while the one before it still runs, and must call this before any access.
+DEVICE void wait_for_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
 // Accesses are predicated rather than branched around, so that a kernel stays one basic block and its loads overlap.
-// A load that is not `active` gives zero. `load` uses the read-only cache; `reload` is for buffers that are stored too.
+// A load that is not `active` gives zero. None is marked read-only, since the assembler may move those above the wait.
 #define PREDICATED(instruction, active) "{ .reg .pred p; setp.ne.u32 p, " active ", 0; @p " instruction "; }"
 
 #define DEFINE_ONE_WORD_LOAD(name, opcode)                                                      \
@@ -13,25 +21,23 @@
     return {a};                                                                                 \
   }
 
-#define DEFINE_LOADS(name, opcode)                                                                                    \
-  DEFINE_ONE_WORD_LOAD(name##1, opcode ".u8")                                                                         \
-  DEFINE_ONE_WORD_LOAD(name##2, opcode ".u16")                                                                        \
-  DEFINE_ONE_WORD_LOAD(name##4, opcode ".u32")                                                                        \
-  DEVICE Words<2> name##8(const void* from, bool active) {                                                            \
-    u32 a = 0, b = 0;                                                                                                 \
-    asm volatile(PREDICATED(opcode ".v2.u32 {%0, %1}, [%2]", "%3") : "+r"(a), "+r"(b) : "l"(from), "r"(u32(active))); \
-    return {a, b};                                                                                                    \
-  }                                                                                                                   \
-  DEVICE Words<4> name##16(const void* from, bool active) {                                                           \
-    u32 a = 0, b = 0, c = 0, d = 0;                                                                                   \
-    asm volatile(PREDICATED(opcode ".v4.u32 {%0, %1, %2, %3}, [%4]", "%5")                                            \
-                 : "+r"(a), "+r"(b), "+r"(c), "+r"(d)                                                                 \
-                 : "l"(from), "r"(u32(active)));                                                                      \
-    return {a, b, c, d};                                                                                              \
-  }
+DEFINE_ONE_WORD_LOAD(load1, "ld.global.u8")
+DEFINE_ONE_WORD_LOAD(load2, "ld.global.u16")
+DEFINE_ONE_WORD_LOAD(load4, "ld.global.u32")
 
-DEFINE_LOADS(load, "ld.global.nc")
-DEFINE_LOADS(reload, "ld.global")
+DEVICE Words<2> load8(const void* from, bool active) {
+  u32 a = 0, b = 0;
+  asm volatile(PREDICATED("ld.global.v2.u32 {%0, %1}, [%2]", "%3") : "+r"(a), "+r"(b) : "l"(from), "r"(u32(active)));
+  return {a, b};
+}
+
+DEVICE Words<4> load16(const void* from, bool active) {
+  u32 a = 0, b = 0, c = 0, d = 0;
+  asm volatile(PREDICATED("ld.global.v4.u32 {%0, %1, %2, %3}, [%4]", "%5")
+               : "+r"(a), "+r"(b), "+r"(c), "+r"(d)
+               : "l"(from), "r"(u32(active)));
+  return {a, b, c, d};
+}
 
 #define DEFINE_ONE_WORD_STORE(name, opcode)                                                   \
   DEVICE void name(void* to, bool active, u32 a) {                                            \

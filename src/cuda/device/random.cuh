@@ -2,6 +2,10 @@
 #pragma once
 #include "types.cuh"
 
+/// A negative offset is minus the address of the real one. The arguments of a launch that the user has captured in a
+/// CUDA graph never change, and its numbers must.
+DEVICE u64 current_offset(i64 offset) { return offset < 0 ? *reinterpret_cast<const u64*>(-offset) : offset; }
+
 /// The words of positions `4 * quad` to `4 * quad + 3`.
 DEVICE Words<4> philox(u64 seed, u64 offset, u64 quad) {
   u32 a = u32(offset >> 2), b = u32(offset >> 34), c = u32(quad), d = u32(quad >> 32);

@@ -21,6 +21,7 @@ struct Coordinate {
 #define blockIdx (Coordinate{hooks->block})
 #define threadIdx (Coordinate{hooks->thread})
 
+DEVICE void wait_for_earlier_kernels() {}
 DEVICE void __syncthreads() { hooks->barrier(); }
 DEVICE u32 exchange(u32 word, int distance) { return hooks->exchange(word, distance); }
 DEVICE void index_error() { hooks->fault("index out of range"); }
@@ -57,7 +58,6 @@ DEVICE void move(void* to, const void* from, const void* global, int bytes, bool
     move(&words, from, from, bytes, active);                                 \
     return words;                                                            \
   }                                                                          \
-  constexpr auto reload##bytes = load##bytes;                                \
   template <class... Word>                                                   \
   DEVICE void store##bytes(void* to, bool active, Word... each) {            \
     static_assert(sizeof...(each) == (bytes + 3) / 4);                       \
