@@ -26,7 +26,8 @@ std::vector<c10::IValue> call(const std::shared_ptr<const Function>& function, s
   check(length(arguments) == interface.argument_count, "the graph takes {} arguments, not {}", interface.argument_count,
         arguments.size());
   for (int k : interface.versioned) arguments[k].unsafeToTensorImpl()->bump_version();
-  std::vector<c10::IValue> results = function->forward->get().run(arguments, function->constants);
+  std::vector<c10::IValue> results =
+      function->forward->get().run(arguments, function->constants, interface.result_count);
   std::ranges::for_each(std::span(results).first(interface.result_count), make_distinct);
   if (function->backward && !c10::InferenceMode::is_enabled()) record_for_backward(function, arguments, results);
   return mapped(interface.outputs, [&](const Interface::Output& output) -> c10::IValue {

@@ -14,6 +14,7 @@
 #include "compiler/statistics.h"
 #include "lowering/foreach.h"
 #include "lowering/table.h"
+#include "runtime/replayer.h"
 
 namespace py = pybind11;
 
@@ -34,10 +35,12 @@ py::dict statistics_dict() {
   using py::literals::operator""_a;
   finish_background_work();
   const Statistics all = statistics();
+  const ReplayCounts replay = replay_counts();
   const py::dict events = py::cast(all.events);
   return py::dict(**events, "graphs"_a = all.graphs, "kernel_launches"_a = all.kernel_launches,
                   "kernels_compiled"_a = all.kernels_compiled, "extern_ops"_a = all.extern_ops,
-                  "compile_seconds"_a = all.compile_seconds);
+                  "cuda_graph_recordings"_a = replay.recordings, "cuda_graph_replays"_a = replay.replays,
+                  "cuda_graph_failures"_a = replay.failures, "compile_seconds"_a = all.compile_seconds);
 }
 
 /// From each operator's full name to the heading of its family.
@@ -64,13 +67,13 @@ PYBIND11_MODULE(_bridge, module) {
         return targets.of(cuda_index ? Device{DeviceKind::cuda, *cuda_index} : Device{}).description;
       });
   py::class_<LoweringOptions>(module, "LoweringOptions")
-      .def(py::init([](bool is_training, bool eager_rng, bool is_deterministic, const std::string& default_float) {
+      .def(py::init([](bool eager_rng, bool is_deterministic, const std::string& default_float, bool may_replay) {
              const bool float8_saturates = !c10::Float8_e4m3fn(std::numeric_limits<float>::max()).isnan();
-             return LoweringOptions{is_training, eager_rng, is_deterministic, dtype_named(default_float),
-                                    float8_saturates};
+             return LoweringOptions{eager_rng, is_deterministic, dtype_named(default_float), float8_saturates,
+                                    may_replay};
            }),
-           py::kw_only(), py::arg("is_training"), py::arg("eager_rng"), py::arg("is_deterministic"),
-           py::arg("default_float"));
+           py::kw_only(), py::arg("eager_rng"), py::arg("is_deterministic"), py::arg("default_float"),
+           py::arg("may_replay"));
   py::class_<CompileOptions>(module, "CompileOptions")
       .def(py::init([](const LoweringOptions& lowering, std::map<int, int64_t> example_sizes, size_t threads,
                        const std::string& dump_directory, const Cache& cache) {

@@ -81,6 +81,8 @@ c10::IValue plain_value(const Given& argument, Operands operands, const Register
                     argument.value);
 }
 
+const c10::FunctionSchema& schema_of(const Callee& callee) { return find_operator(callee.name).schema(); }
+
 BoundCall bind_operator(const Callee& callee) {
   const c10::OperatorHandle op = find_operator(callee.name);
   const std::vector<c10::Argument>& parameters = op.schema().arguments();

@@ -1,7 +1,5 @@
 #include "bridge/torch_program.h"
 
-#include <ATen/CPUGeneratorImpl.h>
-#include <ATen/Context.h>
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/ops/addmm.h>
 #include <ATen/ops/bmm.h>
@@ -19,8 +17,13 @@
 #include "bridge/builtins.h"
 #include "bridge/cpu_arena.h"
 #include "bridge/interruptible.h"
+#include "bridge/library_settings.h"
 #include "bridge/python_values.h"
+#include "bridge/random_draws.h"
+#include "bridge/recordable.h"
 #include "bridge/scalar_types.h"
+#include "bridge/streams.h"
+#include "bridge/torch_replay.h"
 #include "support/ranges.h"
 #include "types/builtins.h"
 
@@ -64,8 +67,8 @@ void run_on_pool(int64_t begin, int64_t end, int64_t grain, void (*body)(int64_t
 
 class TorchHost final : public Host {
  public:
-  TorchHost(const std::vector<BoundCall>& calls, std::vector<c10::IValue>& slots, int input_count)
-      : calls_(&calls), slots_(&slots), input_count_(input_count) {}
+  TorchHost(const std::vector<BoundCall>& calls, std::vector<c10::IValue>& slots, int input_count, int handed_out)
+      : calls_(&calls), slots_(&slots), input_count_(input_count), handed_out_(handed_out) {}
 
   int64_t read(const instruction::Read& what) override {
     using Part = instruction::Read::Part;
@@ -142,16 +145,7 @@ class TorchHost final : public Host {
     raise_if_interrupted();
   }
 
-  RandomState draw(Device device) override {
-    at::Generator generator = at::globalContext().defaultGenerator(to_torch(device));
-    const std::scoped_lock lock(generator.mutex());
-    if (device.kind == DeviceKind::cpu)
-      return {static_cast<int64_t>(generator.get<at::CPUGeneratorImpl>()->random64()), 0};
-    constexpr uint64_t kWordsOfOneCall = 4;
-    const uint64_t offset = generator.get_offset();
-    generator.set_offset(offset + kWordsOfOneCall);
-    return {static_cast<int64_t>(generator.current_seed()), static_cast<int64_t>(offset)};
-  }
+  RandomState draw(Device device) override { return draws_.next(device); }
 
   void matmul(const instruction::Matmul& what, const Registers& registers) override {
     const at::AutoDispatchBelowADInplaceOrView below_autograd;
@@ -185,8 +179,13 @@ class TorchHost final : public Host {
 
   ParallelFor parallel_for() override { return run_on_pool; }
 
-  void* stream(Device device) override {
-    return c10::impl::getDeviceGuardImpl(c10::kCUDA)->getStream(to_torch(device)).native_handle();
+  void* stream(Device device) override { return current_stream(device).native_handle(); }
+
+  std::optional<BlasSettings> blas_settings() override { return current_blas_settings(); }
+
+  ReplayHost* replay_host(Device device) override {
+    replay_host_ = make_replay_host(*slots_, handed_out_, device);
+    return replay_host_.get();
   }
 
  private:
@@ -195,6 +194,9 @@ class TorchHost final : public Host {
   const std::vector<BoundCall>* calls_;
   std::vector<c10::IValue>* slots_;
   int input_count_;
+  int handed_out_;
+  RandomDraws draws_;
+  std::unique_ptr<ReplayHost> replay_host_;
   std::map<Slot, CpuArena> cpu_arenas_;
   std::optional<std::chrono::steady_clock::time_point> last_look_;  // for Ctrl-C, which takes the GIL
 };
@@ -207,18 +209,20 @@ BoundCall bind_callee(const Callee& callee) {
 }  // namespace
 
 TorchProgram::TorchProgram(std::unique_ptr<Executable> executable)
-    : executable_(std::move(executable)), calls_(mapped(program().callees, bind_callee)) {}
+    : executable_(std::move(executable)), calls_(mapped(program().callees, bind_callee)) {
+  executable_->allow_replay(is_recordable);
+}
 
-std::vector<c10::IValue> TorchProgram::run(std::vector<c10::IValue> arguments,
-                                           std::span<const c10::IValue> constants) const {
+std::vector<c10::IValue> TorchProgram::run(std::vector<c10::IValue> arguments, std::span<const c10::IValue> constants,
+                                           int handed_out) const {
   // The graph already holds autograd's work and autocast's casts.
   const c10::NoGradGuard no_grad;
   const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
-  std::vector<c10::IValue> slots(program().slot_count);
+  std::vector<c10::IValue> slots(executable_->slot_count());
   const int input_count = length(arguments) + length(constants);
-  check(input_count <= length(slots), "the graph takes fewer than {} arguments", arguments.size());
+  check(input_count <= program().slot_count, "the graph takes fewer than {} arguments", arguments.size());
   std::ranges::copy(constants, std::ranges::move(arguments, slots.begin()).out);
-  TorchHost host(calls_, slots, input_count);
+  TorchHost host(calls_, slots, input_count, handed_out);
   try {
     executable_->run(host);
   } catch (const IndexError& error) {

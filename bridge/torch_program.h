@@ -1,6 +1,7 @@
 #pragma once
 #include <ATen/core/ivalue.h>
 
+#include <limits>
 #include <memory>
 #include <span>
 #include <vector>
@@ -18,8 +19,9 @@ class TorchProgram {
   [[nodiscard]] const Program& program() const { return executable_->program(); }
 
   /// The program's inputs are both lists. It takes the arguments by value, so that each is freed after its last use.
-  [[nodiscard]] std::vector<c10::IValue> run(std::vector<c10::IValue> arguments,
-                                             std::span<const c10::IValue> constants) const;
+  /// The outputs after the first `handed_out` are not for the user.
+  [[nodiscard]] std::vector<c10::IValue> run(std::vector<c10::IValue> arguments, std::span<const c10::IValue> constants,
+                                             int handed_out = std::numeric_limits<int>::max()) const;
 
  private:
   std::unique_ptr<Executable> executable_;

@@ -18,6 +18,8 @@ def stats() -> dict[str, Any]:
     - `kernel_launches`: launch sites in the compiled programs.
     - `kernels_compiled`: distinct kernels built.
     - `extern_ops`: call sites of each operator that is left to PyTorch.
+    - `cuda_graph_recordings`, `cuda_graph_replays`: CUDA graphs that were made, and launched again.
+    - `cuda_graph_failures`: recordings that were given up, whose work is launched plainly instead.
     - `compile_seconds`: time spent in each of Ferrite's stages.
     """
     return {**dict.fromkeys(_EVENTS, 0), **bridge.statistics()}

@@ -71,5 +71,5 @@ def _compile(kind: str, options: Options, module: GraphModule, _example_inputs: 
     importer = Importer(module)
     with stage("import"):
         importer.run()
-    lowering = lowering_options(options, is_training=kind != "inference")
+    lowering = lowering_options(options)
     return compile_boxed(kind, importer.graph, importer.constants, importer.symbols.examples, lowering)

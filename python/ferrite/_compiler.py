@@ -26,7 +26,7 @@ _DUMP_NUMBERS = itertools.count()
 def compile_function(captured: Captured, options: Options) -> Any:
     """Kernels are built while Dynamo makes its guards, and those of the backward pass while the forward pass runs."""
     interface = captured.interface
-    lowering = lowering_options(options, is_training=bool(interface.differentiable))
+    lowering = lowering_options(options)
     graphs = {"inference": captured.graph}
     if interface.differentiable:
         graphs = split_passes(captured.graph, interface.argument_count, interface.result_count, lowering)
@@ -48,12 +48,12 @@ def split_passes(joint: Any, argument_count: int, result_count: int, lowering: A
     return dict(zip(("forward", "backward"), graphs, strict=True))
 
 
-def lowering_options(options: Options, *, is_training: bool) -> Any:
+def lowering_options(options: Options) -> Any:
     return bridge.LoweringOptions(
-        is_training=is_training,
         eager_rng=options.eager_rng,
         is_deterministic=torch.are_deterministic_algorithms_enabled(),
         default_float=DTYPE_NAMES[torch.get_default_dtype()],
+        may_replay=options.cuda_graphs,
     )
 
 

@@ -6,25 +6,34 @@ import warnings
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
-# The second is Inductor's name for the same.
-_EAGER_RNG = ("eager_rng", "fallback_random")
+# Each option by its own name and by Inductor's.
+_NAMES = {
+    "eager_rng": "eager_rng",
+    "fallback_random": "eager_rng",
+    "cuda_graphs": "cuda_graphs",
+    "triton.cudagraphs": "cuda_graphs",
+}
+_MODES_LIKE_OURS = (None, "default", "reduce-overhead")
 
 
 @dataclass(frozen=True)
 class Options:
     eager_rng: bool = False
+    cuda_graphs: bool = True
 
 
 def read_settings(mode: str | None, options: Mapping[str, object] | None) -> Options:
     """Accepts Inductor's names with one warning, so that code written for it runs unchanged, and refuses others."""
     others = {name.replace("-", "_"): value for name, value in (options or {}).items()}
-    choices = {name: others.pop(name) for name in _EAGER_RNG if name in others}
-    for name, value in choices.items():
+    choices = {"cuda_graphs": mode != "max-autotune-no-cudagraphs"}
+    for name in [name for name in others if name in _NAMES]:
+        value = others.pop(name)
         if not isinstance(value, bool):
             raise TypeError(f"The option {name!r} is True or False, not {value!r}.")
-    if mode is not None or others:
+        choices[_NAMES[name]] = value
+    if mode not in _MODES_LIKE_OURS or others:
         _ignore_inductors(mode, others)
-    return Options(eager_rng=any(choices.values()))
+    return Options(**choices)
 
 
 def _ignore_inductors(mode: str | None, options: Collection[str]) -> None:
@@ -34,7 +43,7 @@ def _ignore_inductors(mode: str | None, options: Collection[str]) -> None:
         _require_known("mode", mode, torch._inductor.list_mode_options())
         _warn_once(f"mode {mode!r}")
     if options:
-        known = {*torch._inductor.list_options(), *_EAGER_RNG}
+        known = {*torch._inductor.list_options(), *_NAMES}
         for name in options:
             _require_known("option", name, known)
         _warn_once("options " + ", ".join(sorted(map(repr, options))))

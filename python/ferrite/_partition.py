@@ -36,7 +36,7 @@ def partition(
     importer = Importer(joint)
     with stage("import"):
         import_joint(importer, joint, results, returned_gradients)
-    lowering = lowering_options(options, is_training=True)
+    lowering = lowering_options(options)
     forward, backward = (
         Pass(kind, graph, importer.constants, importer.symbols.examples, lowering)
         for kind, graph in split_passes(importer.graph, len(arguments), len(results), lowering).items()

@@ -152,13 +152,12 @@ class Assembler {
     for (const Expr& size : call.sizes) launch.arguments.push_back(number_(size));
     for (int k = 0; k < length(call.scalars); ++k)
       launch.arguments.push_back(scalar_word(call.scalars[k], call.kernel.arguments[k]));
-    const auto at_launch = [&](const Expr& expr) {
-      return number_(substitute(expr, [&](const Atom& size) { return call.sizes.at(size.id); }));
-    };
+    if (group.device.kind == DeviceKind::cuda) describe_accesses(call, launch);
+    const auto evaluated = [&](const Expr& expr) { return at_launch(call, expr); };
     for (const KernelVariant& variant : kernel.variants) {
-      launch.variants.push_back({mapped(variant.conditions, at_launch), variant.alignment,
-                                 kernel.first_recipe + length(launch.variants), at_launch(variant.tasks),
-                                 at_launch(variant.group)});
+      launch.variants.push_back({mapped(variant.conditions, evaluated), variant.alignment,
+                                 kernel.first_recipe + length(launch.variants), evaluated(variant.tasks),
+                                 evaluated(variant.group)});
     }
     if (kernel.launches == Launches::single) {
       emit(std::move(launch));
@@ -166,6 +165,20 @@ class Assembler {
     }
     batch_.launches.push_back(std::move(launch));
     if (!group.is_batched_with_next) emit(std::exchange(batch_, {}));
+  }
+
+  void describe_accesses(const KernelCall& call, does::Launch& launch) {
+    for (int k = 0; k < length(call.buffers); ++k) {
+      const Value buffer = call.buffers[k].buffer;
+      launch.accesses.push_back(
+          {address_of(buffer, 0), number_(bytes_spanned(graph_->types[buffer])), call.kernel.buffers[k].is_written});
+    }
+    launch.points = at_launch(call, product(call.kernel.axes()));
+  }
+
+  /// Evaluates an expression over the kernel's sizes.
+  Number at_launch(const KernelCall& call, const Expr& expr) {
+    return number_(substitute(expr, [&](const Atom& size) { return call.sizes.at(size.id); }));
   }
 
   void perform(int at, int step) {

@@ -51,8 +51,7 @@ void count(const Program& program) {
   update_statistics([&](Statistics& all) {
     ++all.graphs;
     for (const Instruction& step : program.instructions) {
-      if (std::holds_alternative<instruction::Launch>(step) || std::holds_alternative<instruction::Batch>(step))
-        ++all.kernel_launches;
+      if (!launches_of(step).empty()) ++all.kernel_launches;
       if (const auto* matmul = std::get_if<instruction::Matmul>(&step)) {
         const char* plain = matmul->result.spec.sizes.size() == 2 ? "aten::mm.default" : "aten::bmm.default";
         ++all.extern_ops[matmul->addend ? "aten::addmm.default" : plain];
@@ -74,6 +73,7 @@ class Pipeline {
     stages_.run("schedule", [&] { schedule_kernels(); });
     Program program;
     stages_.run("assemble", [&] { program = assemble(whole, kernels_); });
+    program.may_replay = options_->lowering.may_replay;
     stages_.dump_stage("program", [&] { return describe(program); });
     if (stages_.is_dumping()) {
       for (const DistinctKernel& kernel : kernels_) dump_kernel(stages_, kernel, backend(kernel));

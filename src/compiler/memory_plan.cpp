@@ -48,11 +48,7 @@ class Compartments {
   std::set<std::pair<int, Expr>> tenants_;  // so that a size enters a symbolic maximum once
 };
 
-Expr bytes_of(const Type& type) {
-  const Shape& strides = type.memory_strides();
-  const Expr elements = is_dense(type.sizes, strides) ? element_count(type) : max(span_of(type.sizes, strides), 0);
-  return ceil_div(elements * byte_size(type.dtype), kAlignment) * kAlignment;
-}
+Expr bytes_of(const Type& type) { return ceil_div(bytes_spanned(type), kAlignment) * kAlignment; }
 
 class Planner {
  public:
@@ -137,6 +133,12 @@ class Planner {
 };
 
 }  // namespace
+
+Expr bytes_spanned(const Type& type) {
+  const Shape& strides = type.memory_strides();
+  const Expr elements = is_dense(type.sizes, strides) ? element_count(type) : max(span_of(type.sizes, strides), 0);
+  return elements * byte_size(type.dtype);
+}
 
 MemoryPlan plan_memory(const Graph& graph, const Schedule& schedule, const CostsByDevice& costs) {
   return Planner(graph, schedule, costs).run();

@@ -27,6 +27,9 @@ struct MemoryPlan {
   std::vector<std::vector<Value>> released_after;  // by step
 };
 
+/// From the first element of a tensor in memory to the end of its last.
+Expr bytes_spanned(const Type& type);
+
 MemoryPlan plan_memory(const Graph& graph, const Schedule& schedule, const CostsByDevice& costs);
 
 }  // namespace ferrite

@@ -16,7 +16,7 @@ constexpr Costs cuda_costs(int64_t multiprocessors) {
       .enough_columns = 512 * multiprocessors,
       .shortest_column_part = 128,
       .narrowest_columns = 256,
-      .shortest_parted_row = 0,
+      .shortest_parted_row = 256,
       .fewest_scan_parts = 8,
       .largest_scratch_bytes = int64_t{1} << 20,
   };

@@ -22,7 +22,6 @@ Value in_channels_last(const Call& call, int k) {
 Node reordered(const Call& call, int count, bool is_transposed) {
   const Type& weight = call.type(count - 1);
   only_if(weight.rank() == 4 && is_float(weight.dtype) && weight.dtype != DType::f64 && !is_transposed);
-  only_if(call.is_on_cpu() || !call.options().is_training);
   // cuDNN may round to TF32 in channels-last order where it would not in eager's: for odd numbers of channels.
   constexpr int kTensorCoreChannels = 8;
   only_if(call.is_on_cpu() || weight.dtype != DType::f32 ||

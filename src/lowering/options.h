@@ -5,7 +5,6 @@ namespace ferrite {
 
 /// What lowerings need to know beyond the graph.
 struct LoweringOptions {
-  bool is_training = false;
   /// Random operators stay PyTorch's, and so give eager's numbers.
   bool eager_rng = false;
   /// No result may depend on the order in which a GPU's threads run.
@@ -13,6 +12,7 @@ struct LoweringOptions {
   DType default_float = DType::f32;
   /// Whether this PyTorch turns a number too large for float8_e4m3fn into the largest one, rather than NaN.
   bool float8_saturates = false;
+  bool may_replay = true;  // as CUDA graphs
 };
 
 }  // namespace ferrite

@@ -13,7 +13,7 @@ FERRITE_ARCHIVE_FIELDS(BasicArgument<Number>, value)
 FERRITE_ARCHIVE_FIELDS(TensorSpec, dtype, device, sizes, strides)
 FERRITE_ARCHIVE_FIELDS(Callee, name, arguments)
 FERRITE_ARCHIVE_FIELDS(KernelRecipe, device, recipe)
-FERRITE_ARCHIVE_FIELDS(Program, register_count, slot_count, instructions, outputs, callees, kernels)
+FERRITE_ARCHIVE_FIELDS(Program, register_count, slot_count, instructions, outputs, callees, kernels, may_replay)
 
 namespace instruction {
 
@@ -28,7 +28,8 @@ FERRITE_ARCHIVE_FIELDS(Copy, slot, from)
 FERRITE_ARCHIVE_FIELDS(Draw, device, seed, offset)
 FERRITE_ARCHIVE_FIELDS(Launch::Variant, conditions, alignment, kernel, tasks, group)
 FERRITE_ARCHIVE_FIELDS(Launch::Check, complaint, origin)
-FERRITE_ARCHIVE_FIELDS(Launch, arguments, buffer_count, variants, origin, checks)
+FERRITE_ARCHIVE_FIELDS(Launch::Access, address, bytes, is_written)
+FERRITE_ARCHIVE_FIELDS(Launch, arguments, buffer_count, variants, accesses, points, origin, checks)
 FERRITE_ARCHIVE_FIELDS(Batch, launches)
 FERRITE_ARCHIVE_FIELDS(Matmul::Matrix, address, spec)
 FERRITE_ARCHIVE_FIELDS(Matmul, result, left, right, addend)

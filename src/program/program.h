@@ -1,6 +1,8 @@
 #pragma once
+#include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -106,9 +108,18 @@ struct Launch {
     std::string complaint;
     std::string origin;
   };
+  /// The whole of a buffer that the kernel uses.
+  struct Access {
+    Number address;
+    Number bytes;
+    bool is_written;
+  };
   std::vector<Number> arguments;
   int buffer_count;
   std::vector<Variant> variants;
+  // On a GPU: which launches may overlap, and about how long this one takes.
+  std::vector<Access> accesses;
+  Number points;
   // For errors.
   std::string origin;
   std::vector<Check> checks;
@@ -128,6 +139,12 @@ struct Matmul {
   Matrix left;
   Matrix right;
   std::optional<Matrix> addend;
+
+  /// The result comes first, and the last may be null.
+  [[nodiscard]] std::array<const Matrix*, 4> matrices() const {
+    return {&result, &left, &right, addend ? &*addend : nullptr};
+  }
+  std::array<Matrix*, 4> matrices() { return {&result, &left, &right, addend ? &*addend : nullptr}; }
 };
 
 struct ExternCall {
@@ -149,6 +166,13 @@ using Instruction = std::variant<instruction::Compute, instruction::Read, instru
                                  instruction::Draw, instruction::Launch, instruction::Batch, instruction::Matmul,
                                  instruction::ExternCall, instruction::Jump>;
 
+/// Those of a Launch or a Batch.
+inline std::span<const instruction::Launch> launches_of(const Instruction& step) {
+  if (const auto* batch = std::get_if<instruction::Batch>(&step)) return batch->launches;
+  const auto* launch = std::get_if<instruction::Launch>(&step);
+  return {launch, launch != nullptr ? 1U : 0U};
+}
+
 struct Callee {
   std::string name;
   std::vector<BasicArgument<Number>> arguments;
@@ -166,6 +190,7 @@ struct Program {
   std::vector<Slot> outputs;
   std::vector<Callee> callees;
   std::vector<KernelRecipe> kernels;
+  bool may_replay = true;  // as CUDA graphs
 };
 
 }  // namespace ferrite

@@ -1,5 +1,6 @@
 #include "runtime/cuda_driver.h"
 
+#include <array>
 #include <cstdint>
 
 #include "support/error.h"
@@ -8,6 +9,22 @@ namespace ferrite {
 namespace {
 
 enum Attribute : uint8_t { kMultiprocessorCount = 16, kCapabilityMajor = 75, kCapabilityMinor = 76 };
+
+/// CUlaunchAttribute, for programmatic stream serialization.
+struct EarlyStart {
+  int id = 6;
+  alignas(8) std::array<int, 16> is_allowed{1};
+};
+
+/// CUlaunchConfig.
+struct LaunchConfiguration {
+  std::array<unsigned, 3> grid;
+  std::array<unsigned, 3> block;
+  unsigned shared_bytes = 0;
+  void* stream;
+  const EarlyStart* attributes;
+  unsigned attribute_count;
+};
 
 int handle_of(const CudaDriver& driver, int device) {
   int handle = 0;
@@ -66,6 +83,23 @@ CudaDriver::ContextScope::ContextScope(const CudaDriver& driver, void* context) 
 CudaDriver::ContextScope::~ContextScope() {
   void* popped = nullptr;
   if (pushed_) driver_->pop_context_(&popped);
+}
+
+CudaDriver::RelaxedCapture::RelaxedCapture(const CudaDriver& driver)
+    : exchange_(driver.function<int*>("cuThreadExchangeStreamCaptureMode")) {
+  exchange_(&mode_);
+}
+
+void GridLaunch::start(void* stream) const {
+  static const auto kLaunch =
+      CudaDriver::get().bind<const LaunchConfiguration*, void*, void**, void**>("cuLaunchKernelEx");
+  const EarlyStart early;
+  const LaunchConfiguration configuration{.grid = {blocks, 1, 1},
+                                          .block = {threads, 1, 1},
+                                          .stream = stream,
+                                          .attributes = &early,
+                                          .attribute_count = starts_early ? 1U : 0U};
+  kLaunch(&configuration, function, parameters, nullptr);
 }
 
 }  // namespace ferrite

@@ -1,6 +1,7 @@
 #pragma once
 #include <string>
 
+#include "support/error.h"
 #include "support/shared_library.h"
 
 namespace ferrite {
@@ -19,6 +20,7 @@ CudaDeviceFacts describe_cuda_device(int device);
 class CudaDriver {
  public:
   using Status = int;
+  static constexpr int kRelaxedCapture = 2;
 
   /// Throws if the driver cannot be loaded, or finds no GPU.
   static const CudaDriver& get();
@@ -26,6 +28,14 @@ class CudaDriver {
   template <class... Parameters>
   auto* function(const char* name) const {
     return library_.function<Status(Parameters...)>(name);
+  }
+
+  /// A function that is looked up once, and throws if it fails.
+  template <class... Parameters>
+  auto bind(const char* name) const {
+    return [this, name, found = function<Parameters...>(name)](Parameters... arguments) {
+      expect_success(found(arguments...), name);
+    };
   }
 
   /// Calls a function whose parameters have exactly the types of `arguments`, and throws if it fails.
@@ -56,6 +66,21 @@ class CudaDriver {
     bool pushed_ = false;
   };
 
+  /// Lets this thread make calls that the driver forbids, as a precaution, while any stream is being captured.
+  class RelaxedCapture {
+   public:
+    explicit RelaxedCapture(const CudaDriver& driver);
+    RelaxedCapture(const RelaxedCapture&) = delete;
+    RelaxedCapture(RelaxedCapture&&) = delete;
+    RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+    RelaxedCapture& operator=(RelaxedCapture&&) = delete;
+    ~RelaxedCapture() { exchange_(&mode_); }
+
+   private:
+    Status (*exchange_)(int*);
+    int mode_ = kRelaxedCapture;
+  };
+
  private:
   CudaDriver();
   [[noreturn]] void throw_error(Status status, const char* name) const;
@@ -64,6 +89,19 @@ class CudaDriver {
   Status (*get_current_context_)(void**);
   Status (*push_context_)(void*);
   Status (*pop_context_)(void**);
+};
+
+/// One launch of a loaded kernel.
+struct GridLaunch {
+  void* function;
+  unsigned blocks;
+  unsigned threads;
+  void** parameters;
+  /// The kernel itself waits for those before it, so it may be set up while they run.
+  bool starts_early;
+
+  /// The function's context is current.
+  void start(void* stream) const;
 };
 
 }  // namespace ferrite

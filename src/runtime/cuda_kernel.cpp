@@ -15,24 +15,6 @@ namespace {
 
 constexpr size_t kInlineArguments = 64;
 
-/// Lets this thread make calls that the driver forbids, as a precaution, while any stream is being captured.
-class RelaxedCapture {
- public:
-  explicit RelaxedCapture(const CudaDriver& driver)
-      : exchange_(driver.function<int*>("cuThreadExchangeStreamCaptureMode")) {
-    exchange_(&mode_);
-  }
-  RelaxedCapture(const RelaxedCapture&) = delete;
-  RelaxedCapture(RelaxedCapture&&) = delete;
-  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
-  RelaxedCapture& operator=(RelaxedCapture&&) = delete;
-  ~RelaxedCapture() { exchange_(&mode_); }
-
- private:
-  CudaDriver::Status (*exchange_)(int*);
-  int mode_ = 2;  // CU_STREAM_CAPTURE_MODE_RELAXED
-};
-
 /// Code stays loaded until the process ends. A queued launch, or a CUDA graph that the user captured, may need it at
 /// any later time, and nothing tells us when the last such graph is gone. Equal code is loaded once, which bounds the
 /// cost at a few kilobytes for each distinct kernel.
@@ -47,7 +29,7 @@ void* load_function(const CudaDriver& driver, const std::string& code, void* con
   void*& function = loaded->functions[std::move(key)];
   if (function != nullptr) return function;
   const CudaDriver::ContextScope scope(driver, context);
-  const RelaxedCapture relaxed(driver);
+  const CudaDriver::RelaxedCapture relaxed(driver);
   void* module = nullptr;
   driver.call("cuModuleLoadData", &module, static_cast<const void*>(code.data()));
   driver.call("cuModuleGetFunction", &function, module, "ferrite_kernel");
@@ -58,10 +40,9 @@ class CudaKernel final : public LoadedKernel {
  public:
   CudaKernel(const CudaDriver& driver, const std::string& code, int device)
       : driver_(&driver),
-        launch_(driver.function<void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*,
-                                void**, void**>("cuLaunchKernel")),
         context_(driver.primary_context(device)),
-        function_(load_function(driver, code, context_)) {}
+        function_(load_function(driver, code, context_)),
+        starts_early_(describe_cuda_device(device).major >= 9) {}
 
   void launch(const LaunchRequest& request) const override {
     const size_t count = request.arguments.size();
@@ -87,16 +68,15 @@ class CudaKernel final : public LoadedKernel {
   void start(int64_t blocks, const LaunchRequest& like, void** parameters) const {
     check(blocks <= std::numeric_limits<int32_t>::max(), "a grid cannot have {} blocks", blocks);
     const CudaDriver::ContextScope scope(*driver_, context_);
-    driver_->expect_success(launch_(function_, static_cast<unsigned>(blocks), 1, 1, static_cast<unsigned>(like.group),
-                                    1, 1, 0, like.stream, parameters, nullptr),
-                            "cuLaunchKernel");
+    const GridLaunch launch{function_, static_cast<unsigned>(blocks), static_cast<unsigned>(like.group), parameters,
+                            starts_early_};
+    like.detour != nullptr ? (*like.detour)(launch) : launch.start(like.stream);
   }
 
   const CudaDriver* driver_;
-  CudaDriver::Status (*launch_)(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*,
-                                void**, void**);
   void* context_;
   void* function_;
+  bool starts_early_;
 };
 
 }  // namespace

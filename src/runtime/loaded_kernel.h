@@ -1,5 +1,6 @@
 #pragma once
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -13,12 +14,17 @@ namespace ferrite {
 using ParallelFor = void (*)(int64_t begin, int64_t end, int64_t grain, void (*body)(int64_t, int64_t, void*),
                              void* context);
 
+struct GridLaunch;
+/// Takes a GPU kernel's launches in place of the stream.
+using Detour = std::function<void(const GridLaunch&)>;
+
 struct LaunchRequest {
   std::span<int64_t> arguments;  // laid out as kernel/kernel.h says
   int64_t tasks;                 // positive; see KernelVariant
   int64_t group;
   ParallelFor parallel_for;  // on a CPU
   void* stream;              // on a GPU
+  const Detour* detour = nullptr;
 };
 
 /// A CPU kernel met an index that was out of range. It accessed nothing out of range, and its outputs are garbage.

@@ -12,6 +12,13 @@ endfunction()
 include(${CMAKE_CURRENT_SOURCE_DIR}/cpu.cmake)
 include(${CMAKE_CURRENT_SOURCE_DIR}/cuda.cmake)
 
+# The runtime finds this one among the loaded libraries when it looks for NVIDIA's driver.
+add_library(fake_driver SHARED fake_driver/driver.cpp)
+set_target_properties(fake_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1 CXX_VISIBILITY_PRESET default
+                                             LIBRARY_OUTPUT_DIRECTORY fake_driver)
+ferrite_tests(replay runtime)
+target_link_libraries(replay_tests PRIVATE fake_driver)
+
 ferrite_tests(core compiler)
 # Optimising these tests takes longer than running them.
 target_compile_options(core_tests PRIVATE -O0)

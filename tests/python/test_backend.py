@@ -26,7 +26,7 @@ def test_the_back_end_is_found_without_an_import(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "settings", [{"mode": "reduce-overhead"}, {"options": {"triton.cudagraphs": True, "max-autotune": True}}]
+    "settings", [{"mode": "max-autotune"}, {"options": {"epilogue_fusion": True, "max-autotune": True}}]
 )
 def test_inductors_settings_are_ignored_with_one_warning(settings):
     with warnings.catch_warnings(record=True) as caught:

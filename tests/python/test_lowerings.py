@@ -153,13 +153,15 @@ def test_an_index_out_of_range_raises_and_names_the_line(index):
 
 @pytest.mark.parametrize("dynamic", [False, True])
 @pytest.mark.parametrize("trained", [{0, 1, 2}, {0}, {1}, {2}], ids=str)
-def test_convolutions_train_in_channels_last_order_on_the_cpu(trained, dynamic):
+def test_convolutions_train_in_channels_last_order(device, trained, dynamic, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+
     def function(image, kernel, bias):
         hidden = F.silu(F.group_norm(F.conv2d(image, kernel, bias, padding=1), 4))
         return F.conv2d(hidden, kernel, stride=2)
 
     shapes = [(2, 16, 9, 11), (16, 16, 3, 3), (16,)]
-    inputs = [torch.randn(shape, requires_grad=k in trained) for k, shape in enumerate(shapes)]
+    inputs = [torch.randn(shape, device=device, requires_grad=k in trained) for k, shape in enumerate(shapes)]
     optimized = compiled(function, dynamic=dynamic)
     assert_matches_eager(function, *inputs, optimized=optimized)
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU], record_shapes=True) as profile:
