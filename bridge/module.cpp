@@ -10,6 +10,7 @@
 #include "bridge/overlaps.h"
 #include "bridge/python_values.h"
 #include "bridge/recorder.h"
+#include "bridge/triton_plan.h"
 #include "compiler/compile.h"
 #include "compiler/statistics.h"
 #include "lowering/foreach.h"
@@ -80,6 +81,7 @@ PYBIND11_MODULE(_bridge, module) {
         return CompileOptions{lowering, std::move(example_sizes), threads, dump_directory, {}, cache};
       }));
   define_functions(module);
+  define_triton_plans(module);
   module.attr("NO_SECOND_DERIVATIVE") = kNoSecondDerivative;
   module.def("lowered_operators", &lowered_operators);
   module.def("builtin_names", &builtin_names);

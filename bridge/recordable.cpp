@@ -3,7 +3,7 @@
 #include <set>
 #include <string_view>
 
-#include "bridge/operator_call.h"
+#include "bridge/triton_call.h"
 
 namespace ferrite {
 namespace {
@@ -33,8 +33,9 @@ const std::set<std::string_view>& recordable_operators() {
 
 }  // namespace
 
-bool is_recordable(const Callee& callee) {
-  if (!recordable_operators().contains(callee.name)) return false;
+Recordable is_recordable(const Callee& callee) {
+  if (callee.name == kTritonCallee) return Recordable::in_place;
+  if (!recordable_operators().contains(callee.name)) return Recordable::no;
   const c10::FunctionSchema& schema = schema_of(callee);
   const auto is_off = [&](std::string_view name) {
     const std::optional<int> position = schema.argumentIndexWithName(name);
@@ -49,7 +50,8 @@ bool is_recordable(const Callee& callee) {
   // A library's random numbers advance only in PyTorch's own captures, which stop other threads from drawing any.
   // A backward pass draws none. The efficient attention saves its seeds on the CPU, but on the GPU when it is captured.
   const bool draws = !is_off("dropout_p") && !callee.name.ends_with("_backward.default");
-  return !draws && (callee.name.find("efficient") == std::string::npos || is_off("compute_log_sumexp"));
+  const bool saves_seeds = callee.name.find("efficient") != std::string::npos && !is_off("compute_log_sumexp");
+  return draws || saves_seeds ? Recordable::no : Recordable::with_copies;
 }
 
 }  // namespace ferrite

@@ -1,9 +1,9 @@
 #pragma once
-#include "program/program.h"
+#include "runtime/stretch.h"
 
 namespace ferrite {
 
-/// See CanRecord. Any other call runs between the graphs.
-bool is_recordable(const Callee& callee);
+/// A call that is not recordable runs between the graphs.
+Recordable is_recordable(const Callee& callee);
 
 }  // namespace ferrite

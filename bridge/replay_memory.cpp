@@ -1,9 +1,9 @@
 #include "bridge/replay_memory.h"
 
-#include <ATen/ops/empty.h>
 #include <c10/core/AllocatorConfig.h>
 #include <c10/core/Event.h>
 #include <c10/core/StreamGuard.h>
+#include <c10/util/ScopeExit.h>
 #include <pybind11/pybind11.h>
 
 #include <bit>
@@ -12,6 +12,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "bridge/allocation.h"
 #include "bridge/python_values.h"
 #include "runtime/cuda_driver.h"
 
@@ -23,6 +24,8 @@ namespace {
 /// A pool may hold this many times the most that one recording has added to it, and this much more.
 constexpr int64_t kMostMultiple = 3;
 constexpr int64_t kSlackBytes = int64_t{64} << 20;
+
+thread_local bool thread_is_recording = false;
 
 py::object helper(const char* name) { return py::module_::import("ferrite._scratch_pool").attr(name); }
 
@@ -41,10 +44,15 @@ bool segments_are_expandable() { return c10::CachingAllocator::AcceleratorAlloca
 
 }  // namespace
 
-/// A private pool of PyTorch's allocator, whose free blocks stay mapped and go to nobody else.
+/// A private pool of PyTorch's allocator, whose free blocks stay mapped and go to nobody else. It has its own capture
+/// stream, since a library may keep a workspace for each stream, which would lie in the first pool that served it.
 class ReplayMemory::Pool {
  public:
-  explicit Pool(c10::Device device) : pool_(from_python(helper("ScratchPool")(int{device.index()}))) {}
+  explicit Pool(c10::Device device)
+      : stream_(new_stream(device)), pool_(from_python(helper("ScratchPool")(int{device.index()}))) {
+    to_python(pool_).attr("begin")();
+    to_python(pool_).attr("end")();
+  }
   Pool(const Pool&) = delete;
   Pool(Pool&&) = delete;
   Pool& operator=(const Pool&) = delete;
@@ -56,7 +64,28 @@ class ReplayMemory::Pool {
       CudaDriver::get().function<void*>("cuEventSynchronize")(last_launch_.eventId());
   }
 
-  [[nodiscard]] py::object python() const { return to_python(pool_); }
+  /// Runs `work` for ReplayHost::record, and returns the pool's bytes. It needs the GIL.
+  int64_t serve(const std::function<void()>& work) {
+    const py::object pool = to_python(pool_);
+    int64_t probe = 0;
+    {
+      pool.attr("begin")();
+      thread_is_recording = true;
+      const auto ending = c10::make_scope_exit([&] {
+        thread_is_recording = false;
+        pool.attr("end")();
+        pool.attr("release")();
+      });
+      // A thread that has just let go of the GIL may be on its way to synchronize the device.
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+      const c10::StreamGuard guard(stream_);
+      work();
+      probe = std::bit_cast<int64_t>(allocate_tensor({1}, {1}, at::kByte, stream_.device()).const_data_ptr());
+    }
+    const auto bytes = pool.attr("count_bytes")(probe).cast<int64_t>();
+    check(bytes > 0, "another memory pool is in use");
+    return bytes;
+  }
 
   /// Returns by how much.
   int64_t grow_to(int64_t bytes) { return bytes - std::exchange(bytes_, bytes); }
@@ -67,6 +96,7 @@ class ReplayMemory::Pool {
   }
 
  private:
+  c10::Stream stream_;
   c10::IValue pool_;
   int64_t bytes_ = 0;
   std::mutex mutex_;
@@ -81,6 +111,8 @@ bool ReplayMemory::is_available() {
   return kIsAvailable;
 }
 
+bool ReplayMemory::is_recording() { return thread_is_recording; }
+
 ReplayMemory& ReplayMemory::of(c10::Stream stream) {
   static std::mutex mutex;
   static auto* const all = new std::unordered_map<c10::Stream, ReplayMemory>;
@@ -88,8 +120,7 @@ ReplayMemory& ReplayMemory::of(c10::Stream stream) {
   return all->try_emplace(stream, stream).first->second;
 }
 
-ReplayMemory::ReplayMemory(c10::Stream stream)
-    : stream_(stream), steady_stream_(new_stream(stream.device())), capture_stream_(new_stream(stream.device())) {}
+ReplayMemory::ReplayMemory(c10::Stream stream) : stream_(stream), steady_stream_(new_stream(stream.device())) {}
 
 void ReplayMemory::allocate_steadily(const std::function<void()>& work) const {
   const c10::StreamGuard guard(segments_are_expandable() ? stream_ : steady_stream_);
@@ -105,23 +136,16 @@ Scratch ReplayMemory::record(const std::function<void()>& work) {
   if (*holder == nullptr) *holder = std::make_shared<Pool>(stream_.device());
   const std::shared_ptr<Pool> pool = *holder;
 
-  std::string failure = "another memory pool is in use";
-  const py::cpp_function capture([&]() -> int64_t {
-    try {
-      // A thread that has just let go of the GIL may be on its way to such a call.
-      std::this_thread::sleep_for(std::chrono::microseconds(200));
-      const c10::StreamGuard guard(capture_stream_);
-      work();
-      return std::bit_cast<int64_t>(at::empty({1}, at::dtype(at::kByte).device(stream_.device())).const_data_ptr());
-    } catch (const std::exception& error) {
-      failure = error.what();
-      return 0;
-    }
-  });
-  const auto bytes = pool->python().attr("serve")(capture).cast<int64_t>();
-  if (bytes == 0) {
-    py::module_::import("ferrite._captured").attr("log").attr("info")("A CUDA graph cannot be recorded: %s", failure);
-    throw Error(failure);
+  int64_t bytes = 0;
+  try {
+    bytes = pool->serve(work);
+  } catch (const std::exception& error) {
+    const auto* of_python = dynamic_cast<const py::error_already_set*>(&error);
+    if (of_python != nullptr && !of_python->matches(PyExc_Exception)) throw;
+    py::module_::import("ferrite._captured")
+        .attr("log")
+        .attr("info")("A CUDA graph cannot be recorded: %s", error.what());
+    throw Error(error.what());
   }
 
   // Blocks of one size do not serve a larger one, so a pool that has seen many sizes is given up for a new one.

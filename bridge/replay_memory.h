@@ -11,12 +11,14 @@ namespace ferrite {
 
 /// The memory of the replays on one stream of the user's.
 ///
-/// PyTorch's allocator keeps each stream's blocks apart, so two streams of our own, on which nothing ever runs, name
-/// two kinds of memory. Both are used in the order of the user's stream.
+/// PyTorch's allocator keeps each stream's blocks apart, so a stream of our own, on which nothing ever runs, names
+/// a kind of memory. All of it is used in the order of the user's stream.
 class ReplayMemory {
  public:
   /// Whether PyTorch's caching allocator is in use.
   static bool is_available();
+  /// Whether this thread is inside `record`.
+  static bool is_recording();
   /// It is never destroyed.
   static ReplayMemory& of(c10::Stream stream);
 
@@ -32,7 +34,6 @@ class ReplayMemory {
 
   c10::Stream stream_;
   c10::Stream steady_stream_;
-  c10::Stream capture_stream_;
 
   std::mutex mutex_;
   /// Where the current pool is held, for as long as any recording lives.

@@ -3,7 +3,6 @@
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/ops/addmm.h>
 #include <ATen/ops/bmm.h>
-#include <ATen/ops/empty.h>
 #include <ATen/ops/empty_strided.h>
 #include <ATen/ops/from_blob.h>
 #include <ATen/ops/mm.h>
@@ -14,6 +13,7 @@
 #include <chrono>
 #include <map>
 
+#include "bridge/allocation.h"
 #include "bridge/builtins.h"
 #include "bridge/cpu_arena.h"
 #include "bridge/interruptible.h"
@@ -21,9 +21,11 @@
 #include "bridge/python_values.h"
 #include "bridge/random_draws.h"
 #include "bridge/recordable.h"
+#include "bridge/replay_memory.h"
 #include "bridge/scalar_types.h"
 #include "bridge/streams.h"
 #include "bridge/torch_replay.h"
+#include "bridge/triton_call.h"
 #include "support/ranges.h"
 #include "types/builtins.h"
 
@@ -67,8 +69,13 @@ void run_on_pool(int64_t begin, int64_t end, int64_t grain, void (*body)(int64_t
 
 class TorchHost final : public Host {
  public:
-  TorchHost(const std::vector<BoundCall>& calls, std::vector<c10::IValue>& slots, int input_count, int handed_out)
-      : calls_(&calls), slots_(&slots), input_count_(input_count), handed_out_(handed_out) {}
+  TorchHost(const std::vector<BoundCall>& calls, std::vector<c10::IValue>& slots, int input_count, int handed_out,
+            bool calls_triton)
+      : calls_(&calls),
+        slots_(&slots),
+        input_count_(input_count),
+        handed_out_(handed_out),
+        calls_triton_(calls_triton) {}
 
   int64_t read(const instruction::Read& what) override {
     using Part = instruction::Read::Part;
@@ -106,16 +113,15 @@ class TorchHost final : public Host {
   }
 
   void* allocate(const instruction::Allocate& what, const Registers& registers) override {
-    const at::AutoDispatchBelowADInplaceOrView below_autograd;
     const TensorSpec& spec = what.spec;
-    value(what.slot) =
-        at::empty_strided(evaluated(spec.sizes, registers), evaluated(spec.strides, registers), options_of(spec));
+    value(what.slot) = allocate_tensor(evaluated(spec.sizes, registers), evaluated(spec.strides, registers),
+                                       to_torch(spec.dtype), to_torch(spec.device));
     return value(what.slot).toTensor().mutable_data_ptr();
   }
 
   void* allocate_arena(Slot slot, Device device, int64_t bytes) override {
     if (device.kind == DeviceKind::cpu) return cpu_arenas_.try_emplace(slot, bytes).first->second.address();
-    value(slot) = at::empty({bytes}, options_of({DType::u8, device}));
+    value(slot) = allocate_tensor({bytes}, {1}, at::kByte, to_torch(device));
     return value(slot).toTensor().mutable_data_ptr();
   }
 
@@ -148,6 +154,8 @@ class TorchHost final : public Host {
   RandomState draw(Device device) override { return draws_.next(device); }
 
   void matmul(const instruction::Matmul& what, const Registers& registers) override {
+    check(!ReplayMemory::is_recording(),
+          "PyTorch must compute a matrix product, and would keep its workspace for good");
     const at::AutoDispatchBelowADInplaceOrView below_autograd;
     const auto borrow = [&](const instruction::Matmul::Matrix& matrix) {
       const at::DimVector sizes = evaluated(matrix.spec.sizes, registers);
@@ -184,6 +192,7 @@ class TorchHost final : public Host {
   std::optional<BlasSettings> blas_settings() override { return current_blas_settings(); }
 
   ReplayHost* replay_host(Device device) override {
+    if (calls_triton_ && triton_has_launch_hooks()) return nullptr;
     replay_host_ = make_replay_host(*slots_, handed_out_, device);
     return replay_host_.get();
   }
@@ -195,6 +204,7 @@ class TorchHost final : public Host {
   std::vector<c10::IValue>* slots_;
   int input_count_;
   int handed_out_;
+  bool calls_triton_;
   RandomDraws draws_;
   std::unique_ptr<ReplayHost> replay_host_;
   std::map<Slot, CpuArena> cpu_arenas_;
@@ -202,6 +212,7 @@ class TorchHost final : public Host {
 };
 
 BoundCall bind_callee(const Callee& callee) {
+  if (callee.name == kTritonCallee) return bind_triton_call(callee);
   if (callee.name.starts_with("python:")) return bind_python_call(callee);
   return callee.name.starts_with(builtin::kPrefix) ? bind_builtin(callee) : bind_operator(callee);
 }
@@ -209,7 +220,9 @@ BoundCall bind_callee(const Callee& callee) {
 }  // namespace
 
 TorchProgram::TorchProgram(std::unique_ptr<Executable> executable)
-    : executable_(std::move(executable)), calls_(mapped(program().callees, bind_callee)) {
+    : executable_(std::move(executable)),
+      calls_(mapped(program().callees, bind_callee)),
+      calls_triton_(std::ranges::count(program().callees, kTritonCallee, &Callee::name) > 0) {
   executable_->allow_replay(is_recordable);
 }
 
@@ -222,7 +235,7 @@ std::vector<c10::IValue> TorchProgram::run(std::vector<c10::IValue> arguments, s
   const int input_count = length(arguments) + length(constants);
   check(input_count <= program().slot_count, "the graph takes fewer than {} arguments", arguments.size());
   std::ranges::copy(constants, std::ranges::move(arguments, slots.begin()).out);
-  TorchHost host(calls_, slots, input_count, handed_out);
+  TorchHost host(calls_, slots, input_count, handed_out, calls_triton_);
   try {
     executable_->run(host);
   } catch (const IndexError& error) {

@@ -26,6 +26,7 @@ class TorchProgram {
  private:
   std::unique_ptr<Executable> executable_;
   std::vector<BoundCall> calls_;
+  bool calls_triton_;
 };
 
 }  // namespace ferrite

@@ -2,11 +2,11 @@
 
 #include <ATen/EmptyTensor.h>
 #include <ATen/core/LegacyTypeDispatch.h>
-#include <ATen/ops/empty_strided.h>
 #include <c10/core/impl/TorchDispatchModeTLS.h>
 
 #include <bit>
 
+#include "bridge/allocation.h"
 #include "bridge/library_settings.h"
 #include "bridge/replay_memory.h"
 #include "bridge/streams.h"
@@ -19,7 +19,7 @@ namespace {
 struct TensorBlueprint {
   at::DimVector sizes;
   at::DimVector strides;
-  at::TensorOptions options;
+  c10::ScalarType dtype;
 };
 
 bool holds_tensor(const c10::IValue& value) { return value.isTensor() && value.toTensor().defined(); }
@@ -35,6 +35,7 @@ class TorchReplay final : public ReplayHost {
     const c10::IValue& held = value(slot);
     if (held.isInt()) return Appearance{{}, held.toInt()};
     if (held.isDouble()) return Appearance{{}, std::bit_cast<int64_t>(held.toDouble())};
+    if (held.isCapsule()) return Appearance{{}, std::bit_cast<int64_t>(held.internalToPointer())};
     if (held.isBool()) return Appearance{{}, held.toBool() ? 1 : 0};
     if (!holds_tensor(held)) return held.isNone() || held.isTensor() ? std::optional(Appearance{}) : std::nullopt;
     const at::Tensor& tensor = held.toTensor();
@@ -50,13 +51,12 @@ class TorchReplay final : public ReplayHost {
   std::any blueprint(Slot slot) override {
     if (!holds_tensor(value(slot))) return value(slot);
     const at::Tensor& tensor = value(slot).toTensor();
-    return TensorBlueprint{at::DimVector(tensor.sizes()), at::DimVector(tensor.strides()), tensor.options()};
+    return TensorBlueprint{at::DimVector(tensor.sizes()), at::DimVector(tensor.strides()), tensor.scalar_type()};
   }
 
   void build(Slot slot, const std::any& blueprint) override {
-    const at::AutoDispatchBelowADInplaceOrView below_autograd;
     const auto* tensor = std::any_cast<TensorBlueprint>(&blueprint);
-    value(slot) = tensor != nullptr ? at::empty_strided(tensor->sizes, tensor->strides, tensor->options)
+    value(slot) = tensor != nullptr ? allocate_tensor(tensor->sizes, tensor->strides, tensor->dtype, stream_.device())
                                     : std::any_cast<c10::IValue>(blueprint);
   }
 

@@ -6,7 +6,7 @@ from ferrite._native import bridge
 
 __all__ = ["stats"]
 
-_EVENTS = ("captured_fast", "captured_aot", "cache_hits", "cache_misses", "cache_bypasses")
+_EVENTS = ("captured_fast", "captured_aot", "cache_hits", "cache_misses", "cache_bypasses", "triton_python_launches")
 
 
 def stats() -> dict[str, Any]:
@@ -20,6 +20,7 @@ def stats() -> dict[str, Any]:
     - `extern_ops`: call sites of each operator that is left to PyTorch.
     - `cuda_graph_recordings`, `cuda_graph_replays`: CUDA graphs that were made, and launched again.
     - `cuda_graph_failures`: recordings that were given up, whose work is launched plainly instead.
+    - `triton_python_launches`: launches of your Triton kernels that went through Triton's Python.
     - `compile_seconds`: time spent in each of Ferrite's stages.
     """
     return {**dict.fromkeys(_EVENTS, 0), **bridge.statistics()}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch._prims_common import is_non_overlapping_and_dense_or_false
+from torch._prims_common import clone_preserve_strides, is_non_overlapping_and_dense_or_false
 from torch._subclasses import FakeTensor
 from torch.fx import GraphModule, Node
 
@@ -102,3 +102,8 @@ def _is_ordinary(x: torch.Tensor) -> bool:
 
 def _hint(number: Any) -> int | None:
     return number if isinstance(number, int) else number.node.hint
+
+
+def copy_to_change(originals: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    """What a program calls ahead of an operator that writes, if the original is needed afterwards."""
+    return [*map(clone_preserve_strides, originals)]

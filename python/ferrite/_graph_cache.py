@@ -1,5 +1,6 @@
 """Keeps whole compiled graphs in the cache, each with the guards on sizes that its capture has added."""
 
+import dataclasses
 import json
 import os
 from typing import Any
@@ -10,11 +11,12 @@ from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.fx import GraphModule
 
 from ferrite._cache import open_cache
-from ferrite._captured import Captured, RefusedError
+from ferrite._captured import Captured, RefusedError, copy_to_change
 from ferrite._compiler import TARGETS
 from ferrite._graph_key import GraphKey
 from ferrite._native import bridge
 from ferrite._symbols import DTYPE_NAMES
+from ferrite._triton_call import TritonCall
 
 # One graph has an entry for each set of guards. Past this many, the last one is replaced.
 _MOST_ENTRIES = 8
@@ -42,11 +44,12 @@ class GraphCache:
             if all(self._holds(notes["guards"], each) for each in ([n.node.hint for n in symbols], symbols)):
                 pairs = zip(notes["locations"], self._key.locations, strict=True)
                 moved = {old: new for old, new in pairs if old != new}
-                return stored.restore([*map(_from_json, notes["constants"])], TARGETS, self._cache, moved)
+                constants = [_from_json(each, self._key) for each in notes["constants"]]
+                return stored.restore(constants, TARGETS, self._cache, moved)
         return None
 
     def store(self, function: Any, captured: Captured) -> None:
-        constants = [*map(_to_json, captured.constants)]
+        constants = [_to_json(each, self._key) for each in captured.constants]
         notes = {"guards": self._describe_guards(), "locations": self._key.locations, "constants": constants}
         free = (entry for entry in self._entries if bridge.StoredFunction.find(self._cache, entry) is None)
         function.store(self._cache, next(free, self._entries[-1]), json.dumps(notes))
@@ -67,7 +70,11 @@ class GraphCache:
         return self._shapes.produce_guards_expression([*symbols.values()], guards=guards, ignore_static=False)
 
 
-def _to_json(constant: object) -> object:
+def _to_json(constant: object, key: GraphKey) -> object:
+    if constant is copy_to_change:
+        return {"copy_to_change": True}
+    if isinstance(constant, TritonCall) and constant.indices in key.triton_calls:
+        return {**dataclasses.asdict(constant), "indices": key.triton_calls.index(constant.indices)}
     if isinstance(constant, GraphModule):
         return None  # it has become a region
     if isinstance(constant, (int, float)):
@@ -79,9 +86,13 @@ def _to_json(constant: object) -> object:
     return {"bytes": raw.hex(), "dtype": str(constant.dtype), "sizes": constant.shape, "device": str(constant.device)}
 
 
-def _from_json(notes: Any) -> object:
+def _from_json(notes: Any, key: GraphKey) -> object:
     if not isinstance(notes, dict):
         return notes
+    if "copy_to_change" in notes:
+        return copy_to_change
+    if "indices" in notes:
+        return TritonCall(**{**notes, "indices": key.triton_calls[notes["indices"]]})
     with unset_fake_temporarily():
         constant = torch.empty(
             notes["sizes"], dtype=getattr(torch, notes["dtype"].removeprefix("torch.")), device="cpu"

@@ -22,6 +22,7 @@ from ferrite._compiler import TARGETS
 from ferrite._floats import can_stay_tensor
 from ferrite._operators import location_of
 from ferrite._options import Options
+from ferrite._triton_call import MUTATING, describe_for_cache, indices_of
 
 _LITERALS = (
     *(type(None), type(Ellipsis), bool, int, float, complex, str),
@@ -46,6 +47,7 @@ class GraphKey:
     def __init__(self, graph: GraphModule, arguments: Sequence[Argument], options: Options) -> None:
         self.symbols: dict[sympy.Symbol, Any] = {}  # in the order in which the arguments give them
         self.locations: list[str] = []  # by node. They are no part of the key, so that moved code still hits.
+        self.triton_calls: list[tuple[int, int]] = []  # the indices of each, which differ between processes
         self._devices: set[torch.device] = set()
         self._held = {id(argument.given): k for k, argument in enumerate(arguments) if argument.attribute is not None}
         _require_same_grad_mode(graph)
@@ -101,6 +103,10 @@ class GraphKey:
                 yield example.device
             if node.op == "get_attr":
                 yield self._describe_attribute(attribute_of(module, node), node)
+            elif getattr(node.target, "__name__", "") == MUTATING:
+                self.triton_calls.append(indices_of(node))
+                kernel, fields = describe_for_cache(node)
+                yield kernel, map_aggregate(fields, describe)
             else:
                 yield node.op, _describe_target(node), map_aggregate((node.args, node.kwargs), describe)
 

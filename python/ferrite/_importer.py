@@ -2,18 +2,17 @@
 
 import functools
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
 from torch._higher_order_ops.auto_functionalize import auto_functionalized_v2
 from torch._ops import OpOverload
-from torch._prims_common import clone_preserve_strides
 from torch.fx import GraphModule, Node
 from torch.fx.node import map_arg
 from torch.utils import _pytree as pytree
 
-from ferrite._captured import attribute_of
+from ferrite._captured import attribute_of, copy_to_change
 from ferrite._control_flow import ControlFlow, read_control_flow
 from ferrite._mutating_operators import call_in_place
 from ferrite._native import bridge
@@ -30,6 +29,7 @@ from ferrite._operators import (
 )
 from ferrite._passes import run_pass
 from ferrite._symbols import Symbols, is_symbolic_integer
+from ferrite._triton_call import TritonCall, read_triton_call
 
 _COPY_WHOLE_STORAGE = {
     getattr(torch.ops.aten, name).default for name in ("copy", "slice_scatter", "select_scatter", "diagonal_scatter")
@@ -85,7 +85,7 @@ class Importer:
             self._values[node] = self._constant(value)
             if not isinstance(value, torch.Tensor):
                 self._objects.add(node)
-        elif node.target is operator.getitem and isinstance(self._values.get(node.args[0]), Sequence):  # type: ignore[arg-type]
+        elif node.target is operator.getitem and isinstance(self._values.get(node.args[0]), (Sequence, Mapping)):  # type: ignore[arg-type]
             self._values[node] = self._values[node.args[0]][node.args[1]]  # type: ignore[index]
         elif node.target is run_pass:
             self._import_pass(node)
@@ -95,6 +95,8 @@ class Importer:
             node.target is auto_functionalized_v2 and isinstance(node.args[0], OpOverload) and node.kwargs["_all_bases"]
         ):
             self._import_mutating_call(node)
+        elif (triton := read_triton_call(node)) is not None:
+            self._import_triton_call(node, *triton)
         elif callable(node.target):
             self._import_call(node, node.target)
         elif node.op not in ("placeholder", "output"):
@@ -190,11 +192,20 @@ class Importer:
 
     def _copies_to_change(self, node: Node) -> list[Any]:
         bases: Any = node.kwargs["_all_bases"]
-        copy = Operator("copy_to_change", bridge.Effect.NONE, may_alias=False)
-        return [
-            self._call_python(node, copy, lambda x: [clone_preserve_strides(x)], [self._values[base]], [value])[0]
-            for base, value in zip(bases, node.meta["val"][-len(bases) :], strict=True)
-        ]
+        return [*map(self._copy_to_change, [node] * len(bases), bases, node.meta["val"][-len(bases) :])]
+
+    def _copy_to_change(self, node: Node, original: Node, value: object) -> Any:
+        copy = Operator("python:copy_to_change", bridge.Effect.NONE, may_alias=False)
+        return self._add_call(node, copy, [self._constant(copy_to_change), self._values[original]], [value])[0]
+
+    def _import_triton_call(self, node: Node, call: TritonCall, values: list[Any]) -> None:
+        arguments = [self._expression_or_value(value) if isinstance(value, Node) else value for value in values]
+        self._values[node] = changed = {}
+        for name, value in node.meta["val"].items():
+            position = call.names.index(name)
+            arguments[position] = changed[name] = self._copy_to_change(node, values[position], value)
+        op = Operator("python:triton", bridge.Effect.MUTATING, may_alias=False)
+        self._add_call(node, op, [self._constant(call), *arguments], [])
 
     def _import_mutating_call(self, node: Node) -> None:
         """Splits a custom operator's functional form into copies and the call, so that the core can drop the copies."""

@@ -187,6 +187,10 @@ class Assembler {
       multiply(node);
       return;
     }
+    if (node.name == builtin::kAllocate) {
+      allocate(node.result());
+      return;
+    }
     if (node.op == Op::draw) {
       const auto state = [&](int k) { return number_.bind(graph_->types[node.results[k]].integer.as_atom()->id); };
       emit(does::Draw{graph_->types[node.result()].device, state(0), state(1)});

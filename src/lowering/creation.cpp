@@ -2,6 +2,7 @@
 
 #include "lowering/table.h"
 #include "support/ranges.h"
+#include "types/builtins.h"
 
 namespace ferrite {
 namespace {
@@ -50,8 +51,7 @@ void empty(const Call& call) {
   only_if(!call.options().is_deterministic);  // eager then fills it with NaN
   const Type& type = call.result();
   only_if(has_distinct_elements(type));
-  Node node = call.node();
-  node.operands = mapped(node.operands, [&](Value value) { return call.environment().memory(value).value(); });
+  Node node{.op = Op::call, .name = std::string(builtin::kAllocate)};
   call.environment().define(call.node().result(), {call.builder(), call.builder().append(std::move(node), type)},
                             call.zeros());
 }

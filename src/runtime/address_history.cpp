@@ -50,7 +50,8 @@ Staging AddressHistory::staging_up_to(const Passage& passage, int64_t bytes) con
   return mapped(sequence(0, length(moves_)), [&](int number) {
     const Extent& port = passage.ports[number];
     const bool keeps_moving = std::popcount(moves_[number]) > 1;
-    return passage.stretch->ports[number].kept_result || (keeps_moving && port.bytes <= bytes && can_stage(port));
+    const Stretch::Port& role = passage.stretch->ports[number];
+    return role.kept_result || (role.may_be_copied && keeps_moving && port.bytes <= bytes && can_stage(port));
   });
 }
 

@@ -18,8 +18,9 @@ enum DataType : uint8_t { kF32 = 0, kF64 = 1, kF16 = 2, kBf16 = 14 };
 enum ComputeType : uint8_t { kComputeF32 = 68, kComputeF64 = 70, kComputeTf32 = 77 };
 enum OperationAttribute : uint8_t { kTransposeA = 3, kTransposeB = 4, kEpilogue = 7, kBiasPointer = 8 };
 enum LayoutAttribute : uint8_t { kBatchCount = 5, kBatchStride = 6 };
-enum PreferenceAttribute : uint8_t { kMostWorkspace = 1, kAlignmentOfA = 5, kAlignmentOfD = 8 };
+enum PreferenceAttribute : uint8_t { kMostWorkspace = 1, kReductionSchemes = 3, kAlignmentOfA = 5, kAlignmentOfD = 8 };
 constexpr uint32_t kBiasEpilogue = 4;
+constexpr uint32_t kReductionInComputeType = 2;
 struct Heuristic {
   std::array<uint64_t, 8> algorithm;
   int64_t workspace_bytes;
@@ -32,6 +33,8 @@ constexpr int64_t kMostWorkspaceBytes = int64_t{32} << 20;
 constexpr int64_t kMostAlignment = 16;
 constexpr int64_t kLargestBatch = 65535;
 constexpr size_t kMostPlans = 4096;
+
+using SplitSums = BlasSettings::SplitSums;
 
 /// A matrix as the library sees it. Its order is column-major, so it computes the product's transpose.
 struct Operand {
@@ -48,6 +51,7 @@ struct Problem {
   int device;
   DType dtype;
   bool allows_tf32;
+  SplitSums split_sums;
   int64_t batch;
   int64_t alignment;
   Operand left;
@@ -82,7 +86,8 @@ bool is_one_dense_row(const TensorSpec& spec, const Registers& registers, int64_
   return registers(spec.sizes.back()) == columns && registers(spec.strides.back()) == 1;
 }
 
-std::optional<Problem> describe(const instruction::Matmul& product, const Registers& registers, bool allows_tf32) {
+std::optional<Problem> describe(const instruction::Matmul& product, const Registers& registers,
+                                const BlasSettings& settings) {
   const TensorSpec& spec = product.result.spec;
   const std::optional<Operand> left = as_operand(product.left.spec, registers);
   const std::optional<Operand> right = as_operand(product.right.spec, registers);
@@ -94,8 +99,16 @@ std::optional<Problem> describe(const instruction::Matmul& product, const Regist
   for (const instruction::Matmul::Matrix* matrix : product.matrices()) {
     if (matrix != nullptr) address_bits |= registers(matrix->address);
   }
-  Problem problem{
-      spec.device.index, spec.dtype, allows_tf32, batch, address_bits & -address_bits, *left, *right, *result};
+  const SplitSums of_half = spec.dtype == DType::f16 ? settings.of_f16 : settings.of_bf16;
+  Problem problem{spec.device.index,
+                  spec.dtype,
+                  settings.allows_tf32,
+                  is_half(spec.dtype) ? of_half : SplitSums::any,
+                  batch,
+                  address_bits & -address_bits,
+                  *left,
+                  *right,
+                  *result};
   if (!product.addend) return problem;
   problem.has_bias = is_one_dense_row(product.addend->spec, registers, result->rows);
   if (problem.has_bias) return problem;
@@ -187,6 +200,10 @@ class Plan final : public BlasPlan {
   bool choose_algorithm(const instruction::Matmul& product, const Registers& registers) {
     const Library::Object preference = library_->create(kPreference);
     library_->set(kPreference, preference, kMostWorkspace, kMostWorkspaceBytes);
+    if (problem_.split_sums != SplitSums::any) {
+      library_->set(kPreference, preference, kReductionSchemes,
+                    problem_.split_sums == SplitSums::none ? 0 : kReductionInComputeType);
+    }
     for (int attribute = kAlignmentOfA; attribute <= kAlignmentOfD; ++attribute)
       library_->set(kPreference, preference, attribute, static_cast<uint32_t>(problem_.alignment));
     if (product.addend) set_bias(registers(product.addend->address));
@@ -251,7 +268,7 @@ class Plan final : public BlasPlan {
 }  // namespace
 
 BlasPlan* find_blas_plan(const instruction::Matmul& product, const Registers& registers, const BlasSettings& settings) {
-  const std::optional<Problem> problem = describe(product, registers, settings.allows_tf32);
+  const std::optional<Problem> problem = describe(product, registers, settings);
   if (!problem) return nullptr;
   // Each thread has its own, since a launch writes the bias's address into its plan.
   thread_local std::map<Problem, std::unique_ptr<Plan>> plans;

@@ -20,7 +20,7 @@ struct EarlyStart {
 struct LaunchConfiguration {
   std::array<unsigned, 3> grid;
   std::array<unsigned, 3> block;
-  unsigned shared_bytes = 0;
+  unsigned shared_bytes;
   void* stream;
   const EarlyStart* attributes;
   unsigned attribute_count;
@@ -94,8 +94,9 @@ void GridLaunch::start(void* stream) const {
   static const auto kLaunch =
       CudaDriver::get().bind<const LaunchConfiguration*, void*, void**, void**>("cuLaunchKernelEx");
   const EarlyStart early;
-  const LaunchConfiguration configuration{.grid = {blocks, 1, 1},
+  const LaunchConfiguration configuration{.grid = blocks,
                                           .block = {threads, 1, 1},
+                                          .shared_bytes = shared_bytes,
                                           .stream = stream,
                                           .attributes = &early,
                                           .attribute_count = starts_early ? 1U : 0U};

@@ -1,4 +1,5 @@
 #pragma once
+#include <array>
 #include <string>
 
 #include "support/error.h"
@@ -94,11 +95,12 @@ class CudaDriver {
 /// One launch of a loaded kernel.
 struct GridLaunch {
   void* function;
-  unsigned blocks;
+  std::array<unsigned, 3> blocks;
   unsigned threads;
   void** parameters;
   /// The kernel itself waits for those before it, so it may be set up while they run.
   bool starts_early;
+  unsigned shared_bytes = 0;
 
   /// The function's context is current.
   void start(void* stream) const;

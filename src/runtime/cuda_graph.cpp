@@ -11,7 +11,7 @@ struct KernelNode {
   void* function;
   std::array<unsigned, 3> grid;
   std::array<unsigned, 3> block;
-  unsigned shared_bytes = 0;
+  unsigned shared_bytes;
   void** parameters;
   std::array<void*, 3> unused{};
 };
@@ -64,8 +64,9 @@ void CudaGraph::change(Node node, const GridLaunch& launch) {
   static const auto kChange =
       CudaDriver::get().bind<void*, void*, const KernelNode*>("cuGraphExecKernelNodeSetParams_v2");
   const KernelNode changed{.function = launch.function,
-                           .grid = {launch.blocks, 1, 1},
+                           .grid = launch.blocks,
                            .block = {launch.threads, 1, 1},
+                           .shared_bytes = launch.shared_bytes,
                            .parameters = launch.parameters};
   const CudaDriver::ContextScope scope(CudaDriver::get(), context_);
   kChange(instance_.get(), node, &changed);

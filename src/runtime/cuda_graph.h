@@ -11,8 +11,6 @@ struct DeviceCopy {
   int64_t to;
   int64_t from;
   int64_t bytes;
-
-  bool operator==(const DeviceCopy&) const = default;
 };
 
 /// A CUDA graph, ready to launch. A change to a node leaves earlier launches as they were.

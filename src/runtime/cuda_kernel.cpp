@@ -68,8 +68,8 @@ class CudaKernel final : public LoadedKernel {
   void start(int64_t blocks, const LaunchRequest& like, void** parameters) const {
     check(blocks <= std::numeric_limits<int32_t>::max(), "a grid cannot have {} blocks", blocks);
     const CudaDriver::ContextScope scope(*driver_, context_);
-    const GridLaunch launch{function_, static_cast<unsigned>(blocks), static_cast<unsigned>(like.group), parameters,
-                            starts_early_};
+    const GridLaunch launch{
+        function_, {static_cast<unsigned>(blocks), 1, 1}, static_cast<unsigned>(like.group), parameters, starts_early_};
     like.detour != nullptr ? (*like.detour)(launch) : launch.start(like.stream);
   }
 

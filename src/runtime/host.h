@@ -41,8 +41,13 @@ struct RandomState {
 };
 
 struct BlasSettings {
+  /// How the parts of a sum that is split along K may be added.
+  enum class SplitSums : uint8_t { any, in_float32, none };
+
   int major_version;  // of cuBLASLt
   bool allows_tf32;
+  SplitSums of_f16;
+  SplitSums of_bf16;
 };
 
 /// A range of device memory.
@@ -58,7 +63,7 @@ struct Scratch {
   std::weak_ptr<void> memory;
 };
 
-/// What a run needs besides, to replay its work on the current stream of one GPU.
+/// What a run needs besides, to replay its work on the current stream of one GPU. No allocation may launch anything.
 class ReplayHost {
  public:
   /// All that a library call can tell about a value, but for its elements.
@@ -91,6 +96,7 @@ class ReplayHost {
   /// Runs `work` with another stream as the current one, which may be captured, and with scratch memory for all that
   /// it allocates. Throws an Error if that cannot be done.
   virtual Scratch record(const std::function<void()>& work) = 0;
+  /// A graph that uses this memory is queued, which must end before the memory is unmapped.
   virtual void note_launch(void* scratch_memory) = 0;
 };
 

@@ -86,7 +86,8 @@ class Recording::Recorder {
       const auto address = std::bit_cast<int64_t>(
           run_->host().allocate_arena(stand_in(*run_, step, port), device_, passage_->ports[port].bytes));
       product.matrices().at(position)->address = {0, address};
-      position == 0 ? void(staged_result = port) : copy(port, address, false);
+      if (position == 0) staged_result = port;
+      if (position != 0) copy(port, address, false);
     }
     std::vector<Touch> touches;
     for (const does::Matmul::Matrix* matrix : product.matrices()) {

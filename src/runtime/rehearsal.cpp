@@ -19,8 +19,8 @@ constexpr double kBytesPerMicrosecond = 2.5e6;
 constexpr double kHalfOperationsPerMicrosecond = 6e8;
 constexpr double kOtherOperationsPerMicrosecond = 1e8;
 
-/// A graph keeps its scratch memory. Where the GPU takes longer than the host, it only closes the gaps between kernels
-/// and frees the host for other work, which is worth a little memory, and only up to a point.
+/// A graph keeps its scratch memory, and needs its inputs and results all at once. Where the GPU takes longer than the
+/// host, it only closes the gaps between kernels and frees the host, which is worth a little memory, up to a point.
 constexpr double kMostGpuShare = 4;
 constexpr int64_t kLittleMemory = int64_t{256} << 20;
 
@@ -37,16 +37,19 @@ class Watcher {
       const auto* expose = std::get_if<does::Expose>(&step);
       const bool must_stay = expose != nullptr && std::ranges::binary_search(stretch_->exposed_aliases, at);
       const int64_t before = must_stay ? look_at(expose->slot).address : 0;
+      const bool is_in_body = std::ranges::binary_search(stretch_->body, at, {}, &Stretch::Step::at);
+      if (const auto* release = std::get_if<does::Release>(&step)) count_released(release->slot, is_in_body);
       run_->perform(at);
+      count_made(step, is_in_body);
       if (must_stay && look_at(expose->slot).address != before) is_possible_ = false;
-      if (std::ranges::binary_search(stretch_->body, at, {}, &Stretch::Step::at)) count_scratch(step);
       if (expose != nullptr) note_form(expose->slot);
       for (const does::Launch& launch : launches_of(step)) weigh(launch);
       if (!launches_of(step).empty()) host_time_ += kLaunchTime;
       if (const auto* product = std::get_if<does::Matmul>(&step)) weigh(*product);
       if (const auto* call = std::get_if<does::ExternCall>(&step)) weigh(*call);
     }
-    const double most_gpu_time = host_time_ * (most_scratch_ <= kLittleMemory ? kMostGpuShare : 1);
+    const int64_t extra_memory = std::max(most_scratch_, std::min(made_early_, released_late_));
+    const double most_gpu_time = host_time_ * (extra_memory <= kLittleMemory ? kMostGpuShare : 1);
     return {is_possible_ && gpu_time_ <= most_gpu_time, std::move(blueprints_)};
   }
 
@@ -64,17 +67,27 @@ class Watcher {
     if (is_possible_) blueprints_[found->second] = host_->blueprint(slot);
   }
 
-  void count_scratch(const Instruction& step) {
-    const auto add = [&](Slot slot) {
-      const std::optional<ReplayHost::Appearance> found = host_->inspect(slot);
-      if (found && !kept_.contains(slot)) scratch_ += scratch_by_slot_[slot] = found->memory.bytes;
-    };
-    if (const auto* allocate = std::get_if<does::Allocate>(&step)) add(allocate->slot);
-    if (const auto* arena = std::get_if<does::AllocateArena>(&step)) add(arena->slot);
-    if (const auto* call = std::get_if<does::ExternCall>(&step)) std::ranges::for_each(call->results, add);
-    if (const auto* release = std::get_if<does::Release>(&step))
-      scratch_ -= std::exchange(scratch_by_slot_[release->slot], 0);
-    most_scratch_ = std::max(most_scratch_, scratch_);
+  int64_t bytes_of(Slot slot) {
+    const std::optional<ReplayHost::Appearance> found = host_->inspect(slot);
+    return found ? found->memory.bytes : 0;
+  }
+
+  void count_made(const Instruction& step, bool is_in_body) {
+    if (std::holds_alternative<does::View>(step) || std::holds_alternative<does::Copy>(step)) return;
+    for (Slot slot : slots_made_by(step)) {
+      const int64_t bytes = bytes_of(slot);
+      if (is_in_body && !kept_.contains(slot)) {
+        scratch_by_slot_[slot] = bytes;
+        most_scratch_ = std::max(most_scratch_, scratch_ += bytes);
+      } else {
+        made_early_ += bytes;
+      }
+    }
+  }
+
+  void count_released(Slot slot, bool is_in_body) {
+    scratch_ -= std::exchange(scratch_by_slot_[slot], 0);
+    if (!is_in_body) released_late_ += bytes_of(slot);
   }
 
   void move(int64_t bytes) { gpu_time_ += static_cast<double>(bytes) / kBytesPerMicrosecond; }
@@ -101,7 +114,7 @@ class Watcher {
   void weigh(const does::ExternCall& call) {
     for (Slot operand : call.operands) move(look_at(operand).bytes);
     for (Slot result : call.results) {
-      if (const std::optional<ReplayHost::Appearance> found = host_->inspect(result)) move(found->memory.bytes);
+      move(bytes_of(result));
       note_form(result);
     }
     host_time_ += kExternCallTime;
@@ -115,6 +128,8 @@ class Watcher {
   std::map<Slot, int64_t> scratch_by_slot_;
   int64_t scratch_ = 0;
   int64_t most_scratch_ = 0;
+  int64_t made_early_ = 0;
+  int64_t released_late_ = 0;
   bool is_possible_ = true;
   double host_time_ = 0;
   double gpu_time_ = 0;

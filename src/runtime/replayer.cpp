@@ -23,6 +23,8 @@ constexpr int kMostCapacity = 256;
 /// A recording makes way only once it has been idle for this many times the capacity in calls. Otherwise a cycle that
 /// is longer than the capacity would never hit.
 constexpr int64_t kPatience = 16;
+/// A recording may fail for a passing reason, such as another thread's call.
+constexpr int kMostFailures = 3;
 constexpr size_t kMostCases = 1024;
 constexpr size_t kMostThreads = 256;
 
@@ -82,8 +84,24 @@ void Replayer::perform_plainly(Run& run) const {
   for (int at = stretch_.begin; at < stretch_.end; ++at) run.perform(at);
 }
 
+void Replayer::release_prepared(Run& run) const {
+  for (int at = stretch_.begin; at < stretch_.end; ++at) {
+    for (Slot slot : slots_made_by(run.program().instructions[at])) run.host().release(slot);
+  }
+}
+
 void Replayer::perform_rehearsed(const Key& key, const Rehearsal& rehearsal, Run& run, ReplayHost& host) {
-  const Passage passage = prepare(rehearsal, run, host);
+  Passage passage{};
+  try {
+    passage = prepare(rehearsal, run, host);
+  } catch (const std::exception&) {
+    // Plain launches may need less memory. Any other error comes again.
+    release_prepared(run);
+    perform_plainly(run);
+    const std::scoped_lock lock(mutex_);
+    note_failure(case_of(key));
+    return;
+  }
   std::unique_lock lock(mutex_);
   Case& known = case_of(key);
   const bool is_launched = replay(known, passage) || record(known, passage);
@@ -94,7 +112,8 @@ void Replayer::perform_rehearsed(const Key& key, const Rehearsal& rehearsal, Run
 
 Passage Replayer::prepare(const Rehearsal& rehearsal, Run& run, ReplayHost& host) const {
   const auto allocate = [&](int output, const auto& work) {
-    output != Stretch::kNoOutput&& host.hands_out(output) ? work() : host.allocate_steadily(std::cref(work));
+    if (output != Stretch::kNoOutput && host.hands_out(output)) return work();
+    host.allocate_steadily(std::cref(work));
   };
   for (int k = 0; k < length(stretch_.kept_results); ++k) {
     const Stretch::KeptResult& result = stretch_.kept_results[k];
@@ -150,12 +169,18 @@ bool Replayer::record(Case& known, const Passage& passage) {
   try {
     known.kept.push_front({Recording(passage, std::move(*staging)), calls_});
   } catch (const Error&) {
-    known.rehearsal.reset();
-    ++failure_count;
+    note_failure(known);
     return false;
   }
   ++recording_count;
   return known.kept.front().recording.replay(passage);
+}
+
+void Replayer::note_failure(Case& known) {
+  ++failure_count;
+  if (++known.failures < kMostFailures) return;
+  known.rehearsal = nullptr;
+  known.kept.clear();
 }
 
 bool Replayer::make_room() {

@@ -45,6 +45,7 @@ class Replayer {
     std::vector<std::thread::id> rehearsed_on;
     AddressHistory history;
     std::list<Kept> kept;  // the last used first
+    int failures = 0;
     int64_t last_use = 0;
   };
 
@@ -52,6 +53,7 @@ class Replayer {
 
   std::optional<Key> key_of(Run& run, ReplayHost& host) const;
   void perform_plainly(Run& run) const;
+  void release_prepared(Run& run) const;
   void perform_rehearsed(const Key& key, const Rehearsal& rehearsal, Run& run, ReplayHost& host);
   Passage prepare(const Rehearsal& rehearsal, Run& run, ReplayHost& host) const;
 
@@ -59,6 +61,7 @@ class Replayer {
   Case& case_of(const Key& key);
   bool replay(Case& known, const Passage& passage);
   bool record(Case& known, const Passage& passage);
+  static void note_failure(Case& known);
   bool make_room();
 
   Stretch stretch_;

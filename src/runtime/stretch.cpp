@@ -90,8 +90,8 @@ struct Survey {
 /// Sorts the instructions of a stretch whose bounds are known.
 class Sorter {
  public:
-  Sorter(const Program& program, const Survey& survey, Stretch& stretch)
-      : program_(&program), survey_(&survey), stretch_(&stretch) {}
+  Sorter(const Program& program, const CanRecord& can_record, const Survey& survey, Stretch& stretch)
+      : program_(&program), can_record_(&can_record), survey_(&survey), stretch_(&stretch) {}
 
   void run() {
     find_scratch();
@@ -150,9 +150,10 @@ class Sorter {
   void operator()(const does::ExternCall& it) {
     place(true);
     for (const auto& argument : program_->callees[it.callee].arguments) fix(argument);
+    const bool takes_copies = (*can_record_)(program_->callees[it.callee]) == Recordable::with_copies;
     for (int k = 0; k < length(it.operands); ++k) {
       if (is_scratch(it.operands[k])) continue;
-      add_port({.position = k, .slot = it.operands[k]});
+      add_port({.position = k, .slot = it.operands[k], .may_be_copied = takes_copies});
       if (const std::optional<Slot> origin = origin_of(it.operands[k])) forms_.insert(*origin);
     }
     for (int k = 0; k < length(it.results); ++k) {
@@ -239,6 +240,7 @@ class Sorter {
   }
 
   const Program* program_;
+  const CanRecord* can_record_;
   const Survey* survey_;
   Stretch* stretch_;
   int at_ = 0;
@@ -276,14 +278,14 @@ class Cutter {
  private:
   [[nodiscard]] bool needs_the_host(const Instruction& step) const {
     if (const auto* call = std::get_if<does::ExternCall>(&step))
-      return !(*can_record_)(program_->callees[call->callee]);
+      return (*can_record_)(program_->callees[call->callee]) == Recordable::no;
     return std::holds_alternative<does::Read>(step) || std::holds_alternative<does::Jump>(step);
   }
 
   void cut(int end) {
     if (device_ && work_count_ >= kLeastWork) {
       Stretch& stretch = stretches_.emplace_back(Stretch{begin_, end, *device_, work_count_});
-      Sorter(*program_, survey_, stretch).run();
+      Sorter(*program_, *can_record_, survey_, stretch).run();
     }
     begin_ = end;
     device_.reset();
@@ -300,6 +302,8 @@ class Cutter {
 };
 
 }  // namespace
+
+std::vector<Slot> slots_made_by(const Instruction& step) { return definitions_of(step).slots; }
 
 std::vector<Stretch> find_stretches(const Program& program, const CanRecord& can_record) {
   const auto is_on_gpu = [&](const Instruction& step) {

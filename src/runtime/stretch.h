@@ -1,4 +1,5 @@
 #pragma once
+#include <cstdint>
 #include <functional>
 #include <limits>
 #include <optional>
@@ -33,6 +34,7 @@ struct Stretch {
     const instruction::Matmul::Matrix* matrix = nullptr;
     Slot slot = 0;  // if it is no matrix
     std::optional<int> kept_result;
+    bool may_be_copied = true;
   };
 
   struct Step {
@@ -64,8 +66,16 @@ struct Stretch {
   std::vector<Register> scratch_addresses;
 };
 
-/// Whether an extern call only queues work on the current stream, changes no operand, and gives fresh results.
-using CanRecord = std::function<bool(const Callee&)>;
+/// Whether an extern call only queues work on the current stream, and gives fresh results.
+enum class Recordable : uint8_t {
+  no,
+  in_place,    // it may write to its operands, or reach past them
+  with_copies  // of its operands too
+};
+
+using CanRecord = std::function<Recordable(const Callee&)>;
+
+std::vector<Slot> slots_made_by(const Instruction& step);
 
 /// In order. They point into `program`.
 std::vector<Stretch> find_stretches(const Program& program, const CanRecord& can_record);

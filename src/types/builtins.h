@@ -25,6 +25,9 @@ inline constexpr std::string_view kAppend = "builtin:append";
 /// Takes a list, and a tensor to stack instead if the list is empty.
 inline constexpr std::string_view kStack = "builtin:stack";
 
+/// Only in a graph, and assembled into an Allocate: a tensor whose elements are undefined.
+inline constexpr std::string_view kAllocate = "builtin:allocate";
+
 /// Only in a joint graph, and never run: ends the forward pass, and gives the gradients of its results.
 inline constexpr std::string_view kAwaitGradients = "builtin:await_gradients";
 

@@ -59,3 +59,14 @@ def test_tf32_only_where_allowed(gpu):
         torch.set_float32_matmul_precision(precision)
         errors.append((torch.compile(torch.mm, backend="ferrite")(a, b) - a.double() @ b.double()).abs().max())
     assert errors[1] < 1e-3 < errors[0]
+
+
+@pytest.mark.parametrize("allowed", [False, (False, False)], ids=["split_in_float32", "unsplit"])
+def test_long_sums_stay_in_float32_on_request(gpu, allowed):
+    a, b = torch.randn(2, 16, 65536, device=gpu, dtype=torch.bfloat16)
+    torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = allowed
+    try:
+        got = torch.compile(torch.mm, backend="ferrite")(a, b.T)
+    finally:
+        torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = True
+    torch.testing.assert_close(got.double(), a.double() @ b.double().T, rtol=2**-8, atol=0.1)

@@ -177,6 +177,22 @@ def test_random_numbers_advance_and_follow_the_seed(gpu):
     assert added.cuda_graph_replays >= 2 * CALLS
 
 
+def test_deterministic_mode_which_fills_new_tensors(gpu):
+    model, x = mlp(gpu), torch.randn(512, 32, device=gpu)
+    optimized = compiled(model)
+    torch.use_deterministic_algorithms(True)
+    try:
+        with counting() as added:
+            steps = []
+            for _ in range(30):
+                torch.cuda._sleep(2_000_000)  # the host runs ahead
+                steps.append(torch.autograd.grad(optimized(x).square().sum(), model.parameters()))
+    finally:
+        torch.use_deterministic_algorithms(False)
+    torch.testing.assert_close(steps, [steps[0]] * len(steps), rtol=0, atol=0)
+    assert added.cuda_graph_replays >= 40
+
+
 def test_attention_with_dropout_runs_between_graphs(gpu):
     layer = nn.TransformerEncoderLayer(64, 2, 128, dropout=0.3, batch_first=True).to(gpu, torch.bfloat16)
     optimized, x = compiled(layer), torch.randn(2, 16, 64, device=gpu, dtype=torch.bfloat16)
@@ -345,7 +361,7 @@ def test_emptying_the_cache_and_dropping_the_function_free_memory(gpu):
 
 
 @torch.no_grad()
-def test_flags_and_modes_are_heeded(gpu, monkeypatch):
+def test_a_changed_flag_is_heeded(gpu, monkeypatch):
     model = nn.Sequential(*(layer for _ in range(3) for layer in (nn.Conv2d(64, 64, 3), nn.Tanh()))).to(gpu)
     x, optimized = torch.randn(2, 64, 16, 16, device=gpu), compiled(model)
     for _ in range(CALLS):
@@ -353,9 +369,20 @@ def test_flags_and_modes_are_heeded(gpu, monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     for _ in range(CALLS):
         torch.testing.assert_close(optimized(x), model(x))
-    with FlopCounterMode(display=False) as counter:
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("build", [mlp, cnn])
+def test_a_dispatch_mode_sees_the_library_calls(gpu, build):
+    model = build(gpu).eval()
+    x, optimized, counts = input_for(build, model), compiled(model.forward), []
+    for _ in range(CALLS):
         optimized(x)
-    assert counter.get_total_flops() > 0
+    for function in (optimized, model):
+        with FlopCounterMode(display=False) as counter:
+            function(x)
+        counts.append(counter.get_total_flops())
+    assert counts[0] == counts[1] > 0
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,10 @@ class Machine::RunHost final : public Host, public ReplayHost {
   void build(Slot slot, const std::any& blueprint) override { make(slot, std::any_cast<int64_t>(blueprint)); }
   void copy_elements(Slot to, Slot from) override { std::ranges::copy(at(from).elements(), at(to).first.get()); }
   bool hands_out(int number) override { return number < handed_out_; }
-  void allocate_steadily(const std::function<void()>& work) override { with(machine_->steady_pool_, nullptr, work); }
+  void allocate_steadily(const std::function<void()>& work) override {
+    if (!machine_->has_steady_memory) throw std::bad_alloc();
+    with(machine_->steady_pool_, nullptr, work);
+  }
   Scratch record(const std::function<void()>& work) override {
     with(*machine_->scratch_pool_, this, work);
     return {nullptr, machine_->scratch_pool_};
@@ -118,7 +121,9 @@ std::vector<Vector> Machine::run(const Executable& executable, std::vector<Vecto
 std::unique_ptr<Executable> load(Program program, bool replays) {
   auto executable = std::make_unique<Executable>(
       std::move(program), [](const KernelRecipe& kernel) { return load_cuda_kernel(kernel.recipe, 0); });
-  if (replays) executable->allow_replay([](const Callee& callee) { return callee.name != "waits"; });
+  if (!replays) return executable;
+  executable->allow_replay(
+      [](const Callee& callee) { return callee.name == "waits" ? Recordable::no : Recordable::with_copies; });
   return executable;
 }
 

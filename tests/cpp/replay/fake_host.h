@@ -38,6 +38,8 @@ class Machine {
   std::vector<Vector> run(const Executable& executable, std::vector<Vector> inputs, int handed_out = 1);
   void give_up_scratch() { scratch_pool_ = std::make_shared<Pool>(); }
 
+  bool has_steady_memory = true;
+
  private:
   class RunHost;
 

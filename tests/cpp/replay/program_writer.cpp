@@ -58,6 +58,47 @@ int ProgramWriter::call(const std::string& name, int a, int b) {
   return out;
 }
 
+int ProgramWriter::through_arena(int a, int b) {
+  const Register bytes = fresh_register();
+  const Register start = fresh_register();
+  const Register middle = fresh_register();
+  const int first = define(Number{start});
+  emit(does::Compute{does::Compute::Op::add, bytes, bytes_, bytes_}, {});
+  emit(does::AllocateArena{values_[first].slot, kGpu, {bytes}, start}, {});
+  emit(does::Compute{does::Compute::Op::add, middle, {start}, bytes_}, {});
+  const int second = define(Number{middle});
+  emit(launch(0, first, a, b, {}), {a, b});
+  emit(launch(0, second, b, a, {}), {a, b});
+  kernel(first, second);
+  return forget(first, value_count() - 1);
+}
+
+int ProgramWriter::loop(int a, int b) {
+  address_of(b);
+  const int carried = define();
+  const Register left = fresh_register();
+  emit(does::Copy{values_[carried].slot, values_[a].slot}, {a});
+  emit(does::Compute{does::Compute::Op::add, left, {0, 3}, {}}, {});
+  const int start = length(program_.instructions);
+  emit(does::Jump{0, {left}}, {});
+  const int given = define();
+  emit(does::Copy{values_[given].slot, values_[carried].slot}, {});
+  const int next = kernel(product(kernel(given, b), b), given);
+  emit(does::Copy{values_[carried].slot, values_[next].slot}, {next});
+  emit(does::Compute{does::Compute::Op::add, left, {left}, {0, -1}}, {});
+  emit(does::Jump{start, {}}, {});
+  std::get<does::Jump>(program_.instructions[start]).target = length(program_.instructions);
+  const int result = define();
+  emit(does::Copy{values_[result].slot, values_[carried].slot}, {carried, b});
+  return forget(carried, result);
+}
+
+int ProgramWriter::forget(int first, int result) {
+  hidden_.insert(hidden_.end(), values_.begin() + first, values_.begin() + result);
+  values_.erase(values_.begin() + first, values_.begin() + result);
+  return first;
+}
+
 int ProgramWriter::view(int a) {
   const int out = define(address_of(a));
   emit(does::View{values_[out].slot, values_[a].slot, spec_, {}}, {out, a});
@@ -68,12 +109,18 @@ void ProgramWriter::overwrite(int a, int b) { emit(launch(0, a, a, b, {}), {a, b
 
 Program ProgramWriter::finish(const std::vector<int>& outputs) && {
   const std::vector<Instruction> steps = std::exchange(program_.instructions, {});
+  values_.insert(values_.end(), hidden_.begin(), hidden_.end());
+  std::vector<int> places;
   for (size_t at = 0; at < steps.size(); ++at) {
+    places.push_back(length(program_.instructions));
     program_.instructions.push_back(steps[at]);
     for (int value = 0; value < value_count(); ++value) {
       if (values_[value].last_use == at && !contains(outputs, value))
         program_.instructions.emplace_back(does::Release{values_[value].slot});
     }
+  }
+  for (Instruction& step : program_.instructions) {
+    if (auto* jump = std::get_if<does::Jump>(&step)) jump->target = places[jump->target];
   }
   program_.outputs = mapped(outputs, [&](int value) { return values_[value].slot; });
   return std::move(program_);

@@ -21,6 +21,10 @@ class ProgramWriter {
   int batch(int a, int b);
   int product(int a, int b);
   int call(const std::string& name, int a, int b);
+  /// Three kernels, of which two write to an arena.
+  int through_arena(int a, int b);
+  /// Three rounds that carry `a`.
+  int loop(int a, int b);
   int view(int a);
   void overwrite(int a, int b);
 
@@ -36,12 +40,15 @@ class ProgramWriter {
   Register fresh_register() { return program_.register_count++; }
   int define(std::optional<Number> address = std::nullopt);
   int allocate();
+  /// Keeps later steps from using the values from `first` up to `result`, and returns its new number.
+  int forget(int first, int result);
   Number address_of(int value);
   instruction::Launch launch(int kernel, int out, int a, int b, Number scalar);
   void emit(Instruction step, const std::vector<int>& used);
 
   Program program_;
   std::vector<Value> values_;
+  std::vector<Value> hidden_;
   TensorSpec spec_;
   Number bytes_;
 };

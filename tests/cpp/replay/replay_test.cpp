@@ -77,6 +77,8 @@ Program random_program(std::mt19937& random, int input_count) {
       [&](int a, int b) { writer.random_kernel(a, b); },
       [&](int a, int b) { writer.batch(a, b); },
       [&](int a, int b) { writer.product(a, b); },
+      [&](int a, int b) { writer.through_arena(a, b); },
+      [&](int a, int b) { writer.loop(a, b); },
       [&](int a, int b) { writer.overwrite(a, b); },
       [&](int a, int b) { writer.call(below(4) == 0 ? "waits" : "recordable", writer.view(a), b); }};
   for (int left = 3 + below(30); left > 0; --left) {
@@ -160,13 +162,24 @@ TEST(Replay, RunsOtherCallsBetweenTwoGraphs) {
   EXPECT_EQ(twins.failures(), 0);
 }
 
-TEST(Replay, GivesUpAfterOneFailure) {
+TEST(Replay, GivesUpAfterAFewFailures) {
   Twins twins(layers("lies"));
   const std::vector<Vector> inputs{twins.input(8), twins.input(8)};
   for (int call = 0; call < 20; ++call) twins.call(inputs);
-  EXPECT_EQ(twins.failures(), 1);
+  EXPECT_EQ(twins.failures(), 3);
   EXPECT_EQ(twins.replays(), 0);
   EXPECT_EQ(counts().graphs, 0);
+}
+
+TEST(Replay, LaunchesPlainlyIfMemoryRunsOutAhead) {
+  ProgramWriter writer(2);
+  const int saved = writer.kernel(writer.kernel(0, 1), 1);
+  const int result = writer.kernel(saved, 0);
+  Twins twins(std::move(writer).finish({result, saved}));
+  const std::vector<Vector> inputs{twins.input(8), twins.input(8)};
+  twins.machine().has_steady_memory = false;
+  for (int call = 0; call < 10; ++call) twins.call(inputs);
+  EXPECT_EQ(twins.failures(), 3);
 }
 
 TEST(Replay, LeavesLongWorkToPlainLaunches) {

@@ -1,0 +1,9 @@
+#pragma once
+#include <ATen/core/Tensor.h>
+
+namespace ferrite {
+
+/// Unlike `at::empty`, it launches nothing under `torch.use_deterministic_algorithms`, and replay counts on that.
+at::Tensor allocate_tensor(at::IntArrayRef sizes, at::IntArrayRef strides, c10::ScalarType dtype, c10::Device device);
+
+}  // namespace ferrite
