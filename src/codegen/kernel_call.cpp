@@ -48,6 +48,7 @@ class Generator {
   Statement compute(const Node& node, const Stage& stage) {
     const bool writes = node.op == Op::write;
     const Value stored = node.operands[writes ? 1 : 0];
+    if (const Node* fold = graph_->producer(stored, Op::fold)) return compute_fold(*fold, stage);
     const int value = element(stored, stage.index, {});
     const Expr offset = writes ? region_of(*graph_, node.operands[0]).offset_of(coordinates(node, stage.index, {}))
                                : stage.store.offset.value_or(0);
@@ -56,6 +57,15 @@ class Generator {
             .op = node.function,
             .operands = {value},
             .exprs = {offset},
+            .slot = stage.store.buffer};
+  }
+
+  Statement compute_fold(const Node& fold, const Stage& stage) {
+    return {.kind = Kind::store,
+            .dtype = graph_->types[fold.result()].dtype,
+            .op = fold.function,
+            .operands = {element(fold.operands[0], stage.index, {})},
+            .exprs = {stage.index[1]},
             .slot = stage.store.buffer};
   }
 
@@ -171,7 +181,7 @@ class Generator {
 }  // namespace
 
 KernelCall generate_kernel(const Graph& graph, const Group& group) {
-  KernelCall call{.kernel = {.outer = {group.rows}}};
+  KernelCall call{.kernel = {.outer = {group.rows}, .parts = group.parts}};
   if (group.columns) call.kernel.inner = {*group.columns};
   Generator(graph, call).run(group);
   canonicalize(call, group.device);

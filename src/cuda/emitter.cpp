@@ -1,13 +1,13 @@
 #include "cuda/emitter.h"
 
 #include <algorithm>
-#include <array>
 #include <set>
 #include <utility>
 
+#include "cuda/fold_code.h"
 #include "cuda/layout.h"
 #include "cuda/memory_code.h"
-#include "cuda/scalar_code.h"
+#include "cuda/reduction_code.h"
 #include "cuda/size_assumptions.h"
 #include "cuda/statement_code.h"
 #include "cuda/writer.h"
@@ -23,17 +23,14 @@ using Kind = Statement::Kind;
 
 /// With at most this many elements in a thread, even weights are loaded before the first reduction.
 constexpr int kFewElements = 8;
+/// A packed row is worked on this many vectors at a time, which bounds the registers for weights and results.
+constexpr int kUnpackedUnits = 2;
 
-std::string identity_code(const Statement& reduction) {
-  return literal_code(identity_of(reduction.op, reduction.dtype), reduction.dtype);
+template <class T>
+std::vector<T> joined(std::vector<T> first, const std::vector<T>& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
 }
-
-std::string combine_code(const Statement& reduction, const std::string& a, const std::string& b) {
-  return operation_code(reduction.op, reduction.dtype, std::array{a, b});
-}
-
-/// The thread's part of reduction `at`: an array with one item for each outer point.
-std::string accumulator(int at) { return format("r{}", at); }
 
 class Emitter {
  public:
@@ -42,8 +39,10 @@ class Emitter {
         schedule_(schedule),
         dependences_(find_dependences(kernel)),
         layout_(lay_out(kernel, schedule)),
-        memory_(out_, kernel.buffers, schedule.aligned),
+        memory_(out_, kernel.buffers, schedule),
         scans_(out_, kernel, schedule),
+        reductions_(out_, kernel, schedule, length(layout_.outer)),
+        folds_(out_, memory_, kernel, schedule, layout_),
         code_(out_, memory_, scans_, kernel, dependences_, schedule.approximate) {}
 
   std::string source() && {
@@ -51,7 +50,10 @@ class Emitter {
     out_.line("wait_for_earlier_kernels();");
     if (kernel_.inner.empty()) {
       write_pointwise();
+    } else if (kernel_.parts > 0) {
+      write_part();
     } else {
+      reductions_.set_up_shared_memory();
       write_sweeps();
     }
     return preamble() + signature() + " {\n" + out_.text() + "}\n";
@@ -62,9 +64,12 @@ class Emitter {
     std::string text = format("// {}\n#include \"math.cuh\"\n", schedule_);
     if (kernel_.has(Kind::random)) text += "#include \"random.cuh\"\n";
     if (kernel_.has(Kind::scan)) text += "#include \"scan.cuh\"\n";
-    if (std::ranges::any_of(kernel_.body, &Statement::accumulates)) text += "#include \"atomics.cuh\"\n";
+    if (kernel_.parts == 0 && std::ranges::any_of(kernel_.body, &Statement::accumulates)) text += "#include \"atomics.cuh\"\n";
     if (schedule_.batched) text += "#include \"batch.cuh\"\n";
     if (!kernel_.inner.empty()) text += "#include \"reduce.cuh\"\n";
+    if (schedule_.cluster > 1) text += "#include \"cluster.cuh\"\n";
+    if (schedule_.packed) text += "#include \"packing.cuh\"\n";
+    if (schedule_.shifted) text += "#include \"shifting.cuh\"\n";
     if (schedule_.staged) text += "#include \"staging.cuh\"\n";
     return text + format("\nusing idx = u{0};\nusing sidx = i{0};\n\n", schedule_.long_index ? 64 : 32);
   }
@@ -87,9 +92,10 @@ class Emitter {
     const std::string parameters =
         schedule_.batched ? format("const __grid_constant__ LaunchTable<{}> table", kLaunchTableWords)
                           : join(words(), ", ", [](const auto& word) { return word.first + " " + word.second; });
+    const std::string cluster = schedule_.cluster > 1 ? format(" __cluster_dims__({}, 1, 1)", schedule_.cluster) : "";
     // Without a second bound, even one of 1, the assembler saves registers by delaying loads, and fewer are in flight.
-    return format("extern \"C\" __global__ void __launch_bounds__({}, {})\nferrite_kernel({})", schedule_.threads,
-                  schedule_.resident, parameters);
+    return format("extern \"C\" __global__ void __launch_bounds__({}, {}){}\nferrite_kernel({})", schedule_.threads,
+                  schedule_.resident, cluster, parameters);
   }
 
   void read_launch_table() {
@@ -129,17 +135,34 @@ class Emitter {
     out_.close();
   }
 
+  /// The block takes the rows of its part a few at a time.
+  void write_part() {
+    reductions_.set_up_shared_memory();
+    folds_.start();
+    open_loop(false);
+    if (schedule_.prefetched) prefetch_next_rows();
+    write_sweeps();
+    out_.close();
+    folds_.finish();
+  }
+
+  void prefetch_next_rows() {
+    std::vector<int> loads = sequence(0, length(kernel_.body));
+    std::erase_if(loads, [&](int at) {
+      return kernel_.body[at].kind != Kind::load || !dependences_[at].uses.empty() || !differs_between_rows(at);
+    });
+    const std::vector<Point> outer = in_next_step(layout_.outer);
+    const std::vector<Point> elements = in_next_step(layout_.elements);
+    code_.set_points(outer, elements, "true");
+    code_.prefetch(loads);
+  }
+
   void write_sweeps() {
     std::vector<Sweep> sweeps = plan_sweeps(kernel_, dependences_);
-    declare_reductions();
-    if (schedule_.staged) {
-      const int64_t capacity = threads_down() * product(kernel_.inner).constant();
-      for (int buffer : find_dense_outputs(kernel_)) memory_.stage(buffer, layout_.staged_start, capacity);
-    }
+    reductions_.start();
+    if (schedule_.staged) stage_outputs();
     is_leader_ = out_.is_nonnegative(-layout_.rank);
-    std::vector<Point> held = layout_.elements;
-    held.insert(held.end(), layout_.leftovers.begin(), layout_.leftovers.end());
-    if (!schedule_.looped) compute_each_element_once(sweeps);
+    if (!schedule_.looped && !schedule_.packed) compute_each_element_once(sweeps);
     for (int number = 0; number < length(sweeps); ++number) {
       const auto& [before, each_element] = sweeps[number];
       scans_.start(each_element);
@@ -147,34 +170,89 @@ class Emitter {
         write_step(before, {});
         // Every other sweep runs backwards, and so starts with what is still in the caches.
         if (!each_element.empty()) write_loop(each_element, number % 2 == 1 && !kernel_.is_ordered());
+      } else if (schedule_.packed) {
+        write_step(number == 0 ? joined(before, early_loads()) : before, held_elements());
+        write_packed(each_element);
       } else {
-        std::vector<int> statements = before;
-        statements.insert(statements.end(), each_element.begin(), each_element.end());
-        write_step(statements, held);
+        write_step(joined(before, each_element), held_elements());
       }
-      finish_reductions(reductions_in(each_element));
+      finish_reductions(each_element);
     }
     memory_.flush(layout_.staged_count, schedule_.threads);
   }
 
-  /// Leaves each statement in the first sweep that needs it, and moves loads from memory to the very first.
-  void compute_each_element_once(std::vector<Sweep>& sweeps) const {
-    std::set<int> done;
-    const uint64_t outer_axes = (uint64_t{1} << kernel_.outer.size()) - 1;
-    for (int at = 0; at < length(kernel_.body); ++at) {
-      const Dependence& own = dependences_[at];
-      const bool misses_caches = (own.axes & outer_axes) != 0 || length(layout_.elements) <= kFewElements;
-      if (kernel_.body[at].kind == Kind::load && own.per_element && own.depth == 0 && misses_caches) done.insert(at);
+  void stage_outputs() {
+    const Expr count = product(kernel_.inner);
+    const int64_t longest = count.is_constant() ? count.constant() : int64_t{schedule_.across} * schedule_.units * schedule_.width;
+    for (int buffer : find_dense_outputs(kernel_)) {
+      memory_.stage(buffer, layout_.staged_start, longest * schedule_.down() * schedule_.rows);
     }
+  }
+
+  [[nodiscard]] std::vector<Point> held_elements() const { return joined(layout_.elements, layout_.leftovers); }
+
+  [[nodiscard]] bool differs_between_rows(int at) const {
+    return (dependences_[at].axes & ((uint64_t{1} << kernel_.outer.size()) - 1)) != 0;
+  }
+
+  /// The loads from memory that need no reduction, and the per-element statements that they use.
+  [[nodiscard]] std::vector<int> early_loads() const {
+    std::set<int> early;
     for (int at = length(kernel_.body) - 1; at >= 0; --at) {
-      if (!done.contains(at)) continue;
-      for (int used : dependences_[at].uses) {
-        if (dependences_[used].per_element) done.insert(used);
+      const Dependence& own = dependences_[at];
+      const bool misses_caches = differs_between_rows(at) || schedule_.units * schedule_.width <= kFewElements;
+      if (kernel_.body[at].kind == Kind::load && own.per_element && own.depth == 0 && misses_caches) early.insert(at);
+      if (!early.contains(at)) continue;
+      for (int used : own.uses) {
+        if (dependences_[used].per_element) early.insert(used);
       }
     }
-    const std::vector<int> early(done.begin(), done.end());
+    return {early.begin(), early.end()};
+  }
+
+  /// Leaves each statement in the first sweep that needs it, and moves loads from memory to the very first.
+  void compute_each_element_once(std::vector<Sweep>& sweeps) const {
+    const std::vector<int> early = early_loads();
+    std::set<int> done(early.begin(), early.end());
     for (Sweep& sweep : sweeps) std::erase_if(sweep.each_element, [&](int at) { return !done.insert(at).second; });
-    sweeps[0].each_element.insert(sweeps[0].each_element.end(), early.begin(), early.end());
+    sweeps[0].each_element = joined(sweeps[0].each_element, early);
+  }
+
+  void write_step(std::vector<int> statements, std::span<const Point> elements) {
+    std::vector<int> folds = statements;
+    std::erase_if(folds, [&](int at) { return !kernel_.is_fold(kernel_.body[at]); });
+    std::erase_if(statements, [&](int at) { return contains(folds, at); });
+    code_.set_points(layout_.outer, elements, is_leader_);
+    code_.write(statements);
+    for (int at : folds) folds_.add(at, code_.operands_of(at));
+    for (int at : reductions_in(statements)) {
+      for (int owner = 0; owner < length(layout_.outer); ++owner) {
+        reductions_.add(at, owner, code_.combine_elements(at, owner));
+      }
+    }
+  }
+
+  void write_packed(const std::vector<int>& statements) {
+    const auto piece = static_cast<size_t>(kUnpackedUnits) * schedule_.width;
+    for (std::span rest(layout_.elements); !rest.empty(); rest = rest.subspan(std::min(piece, rest.size()))) {
+      write_step(statements, rest.first(std::min(piece, rest.size())));
+    }
+    if (!layout_.leftovers.empty()) write_step(statements, layout_.leftovers);
+    memory_.rename_loaded();
+  }
+
+  void open_loop(bool backwards) {
+    const std::string steps = out_.index(layout_.steps);
+    out_.line("#pragma unroll 1");
+    out_.open(format(backwards ? "for (idx step = {}; step-- > 0;)" : "for (idx step = 0; step < {}; ++step)", steps));
+    out_.name_index(Layout::kStep, "step");
+  }
+
+  void write_loop(const std::vector<int>& statements, bool backwards) {
+    open_loop(backwards);
+    write_step(statements, layout_.elements);
+    out_.close();
+    if (!layout_.leftovers.empty()) write_step(statements, layout_.leftovers);
   }
 
   [[nodiscard]] std::vector<int> reductions_in(std::vector<int> statements) const {
@@ -182,73 +260,10 @@ class Emitter {
     return statements;
   }
 
-  [[nodiscard]] int threads_down() const { return schedule_.threads / schedule_.across; }
-
-  void declare_reductions() {
-    const bool is_rows = schedule_.kind == Schedule::Kind::rows;
-    int widest = 1;
-    for (int at : reductions_in(sequence(0, length(kernel_.body)))) {
-      const Statement& reduction = kernel_.body[at];
-      const std::vector<std::string> identities(layout_.outer.size(), identity_code(reduction));
-      out_.line(format("{} {}[] = {{{}}};", reduction.dtype, accumulator(at), join(identities)));
-      if (is_rows && schedule_.across > kWarpSize) {
-        out_.line(format("__shared__ {} slots{}[{}];", reduction.dtype, at, schedule_.threads / kWarpSize));
-      }
-      widest = std::max(widest, byte_size(reduction.dtype));
-    }
-    if (is_rows || threads_down() == 1) return;
-    out_.line(format("__shared__ ColumnScratch<u{}, {}, {}, {}> scratch;", 8 * widest, schedule_.width,
-                     schedule_.across, threads_down()));
-  }
-
-  void write_step(const std::vector<int>& statements, std::span<const Point> elements) {
-    code_.set_points(layout_.outer, elements, is_leader_);
-    code_.write(statements);
-    for (int at : reductions_in(statements)) {
-      for (int owner = 0; owner < length(layout_.outer); ++owner) {
-        const std::string total = format("{}[{}]", accumulator(at), owner);
-        const std::string part = code_.combine_elements(at, owner);
-        out_.line(format("{} = {};", total, combine_code(kernel_.body[at], total, part)));
-      }
-    }
-  }
-
-  void write_loop(const std::vector<int>& statements, bool backwards) {
-    const std::string steps = out_.index(layout_.steps);
-    out_.line("#pragma unroll 1");
-    out_.open(format(backwards ? "for (idx step = {}; step-- > 0;)" : "for (idx step = 0; step < {}; ++step)", steps));
-    out_.name_index(Layout::kStep, "step");
-    write_step(statements, layout_.elements);
-    out_.close();
-    if (!layout_.leftovers.empty()) write_step(statements, layout_.leftovers);
-  }
-
-  /// Combines the parts of the threads that share an outer point.
-  void finish_reductions(const std::vector<int>& reductions) {
-    if (reductions.empty()) return;
-    if (schedule_.kind == Schedule::Kind::columns) {
-      if (threads_down() > 1) write_each(reductions, "reduce_columns(scratch, {0}, {1});");
-    } else if (schedule_.across > kWarpSize) {
-      write_each(reductions, "publish_warp(slots{2}, {0}[0], {1});");
-      out_.line("__syncthreads();");
-      write_each(reductions, "{0}[0] = reduce_warps<{4} / 32>(slots{2}, {3}, {1});");
-    } else if (schedule_.across > 1) {
-      write_each(reductions, "{0}[0] = reduce_lanes<{4}>({0}[0], {1});");
-    }
-    for (int at : reductions) {
-      code_.set_results(at, mapped(sequence(0, length(layout_.outer)),
-                                   [&](int owner) { return format("{}[{}]", accumulator(at), owner); }));
-    }
-  }
-
-  /// In `pattern`, {0} is the accumulator, {1} the combiner, {2} the statement's number, {3} its identity and {4} the
-  /// threads across.
-  void write_each(const std::vector<int>& reductions, std::string_view pattern) {
-    for (int at : reductions) {
-      const Statement& reduction = kernel_.body[at];
-      out_.line(format(pattern, accumulator(at), combiner_code(reduction.op, reduction.dtype), at,
-                       identity_code(reduction), schedule_.across));
-    }
+  void finish_reductions(const std::vector<int>& statements) {
+    const std::vector<int> reductions = reductions_in(statements);
+    reductions_.finish(reductions);
+    for (int at : reductions) code_.set_results(at, reductions_.results(at));
   }
 
   const Kernel& kernel_;
@@ -258,6 +273,8 @@ class Emitter {
   Writer out_;
   MemoryCode memory_;
   ScanCode scans_;
+  ReductionCode reductions_;
+  FoldCode folds_;
   StatementCode code_;
   std::string is_leader_;
 };

@@ -33,7 +33,7 @@ class LayoutBuilder {
   LayoutBuilder(const Kernel& kernel, const Schedule& schedule)
       : kernel_(kernel),
         schedule_(schedule),
-        down_(schedule.threads / schedule.across),
+        down_(schedule.down()),
         blocks_(count_blocks(kernel, schedule)),
         block_(Expr::index(Layout::kBlock, blocks_)) {
     const Expr thread = Expr::index(Layout::kThread, schedule.threads);
@@ -127,46 +127,78 @@ class LayoutBuilder {
   }
 
   void rows() {
-    add_outer_vector(layout_.outer, (block_ * down_) + y_, 1);
-    const Expr count = product(kernel_.inner);
-    const std::vector<Expr> vectors = inner_vectors(x_, schedule_.across, count / schedule_.width);
-    if (schedule_.staged) {
-      layout_.staged_start = block_ * down_ * count;
-      layout_.staged_count = min(product(kernel_.outer) - (block_ * down_), down_) * count;
-    }
-    if (schedule_.peeled) {
-      add_peeled_row(vectors);
+    if (kernel_.parts > 0) {
+      add_rows_of_part();
     } else {
-      add_row(vectors);
+      add_rows_of_block();
     }
-  }
-
-  void add_row(const std::vector<Expr>& vectors) {
-    const int width = schedule_.width;
-    const Expr count = product(kernel_.inner);
-    for (const Expr& vector : vectors) {
-      for (int lane = 0; lane < width; ++lane) {
-        add_element(layout_.elements, 0, locate(kernel_.inner, vector, width, lane), (count / width) - 1 - vector);
+    const int sharers = schedule_.across * schedule_.cluster;
+    const Expr rank = schedule_.cluster == 1
+                          ? x_
+                          : define("rank", (block_ % schedule_.cluster * schedule_.across) + x_, sharers);
+    const std::vector<Expr> vectors = inner_vectors(rank, sharers, product(kernel_.inner) / schedule_.width);
+    for (int owner = 0; owner < schedule_.rows; ++owner) {
+      if (schedule_.peeled) {
+        add_peeled_row(owner, vectors, sharers);
+      } else {
+        add_row(owner, vectors);
       }
     }
   }
 
-  void add_peeled_row(const std::vector<Expr>& vectors) {
+  void add_rows_of_block() {
+    const int per_block = down_ * schedule_.rows;
+    const Expr first =
+        schedule_.cluster == 1 ? block_ * per_block : define("cluster", block_ / schedule_.cluster, blocks_ / schedule_.cluster) * per_block;
+    for (int k = 0; k < schedule_.rows; ++k) add_outer_vector(layout_.outer, first + (int64_t{k} * down_) + y_, 1);
+    if (!schedule_.staged) return;
+    layout_.staged_start = first * product(kernel_.inner);
+    layout_.staged_count = min(product(kernel_.outer) - first, per_block) * product(kernel_.inner);
+  }
+
+  void add_rows_of_part() {
+    const Expr count = product(kernel_.outer);
+    const Expr run = ceil_div(count, kernel_.parts);
+    const int per_step = down_ * schedule_.rows;
+    layout_.steps = ceil_div(run, per_step);
+    layout_.part_start = block_ * product(kernel_.inner);
+    layout_.rank_in_part = y_;
+    const Expr start = define("start", block_ * run, (run * kernel_.parts) + 1);
+    const Expr end = define("end", min(start + run, count), count + 1);
+    const Expr first = start + (Expr::index(Layout::kStep, layout_.steps) * per_step) + y_;
+    for (int k = 0; k < schedule_.rows; ++k) {
+      const Expr row = first + (int64_t{k} * down_);
+      layout_.outer.push_back({.coordinates = unravel(row, kernel_.outer),
+                               .guards = {{.slack = end - 1 - row, .axes = slowest_axis(kernel_.outer)}}});
+    }
+  }
+
+  void add_row(int owner, const std::vector<Expr>& vectors) {
     const int width = schedule_.width;
     const Expr count = product(kernel_.inner);
-    const Expr start = substitute(find_row_start(kernel_).value_or(0), layout_.outer[0].coordinates);
+    for (const Expr& vector : vectors) {
+      for (int lane = 0; lane < width; ++lane) {
+        add_element(layout_.elements, owner, locate(kernel_.inner, vector, width, lane), (count / width) - 1 - vector);
+      }
+    }
+  }
+
+  void add_peeled_row(int owner, const std::vector<Expr>& vectors, int sharers) {
+    const int width = schedule_.width;
+    const Expr count = product(kernel_.inner);
+    const Expr start = substitute(find_row_start(kernel_).value_or(0), layout_.outer[owner].coordinates);
     // Written out rather than named, so that `start` cancels in the offsets and leaves a multiple of the width.
     const Expr head = (ceil_div(start, width) * width) - start;
     for (const Expr& vector : vectors) {
       const Expr first = head + (vector * width);
       for (int lane = 0; lane < width; ++lane) {
-        add_element(layout_.elements, 0, unravel(first + lane, kernel_.inner), count - width - first);
+        add_element(layout_.elements, owner, unravel(first + lane, kernel_.inner), count - width - first);
       }
     }
-    const Expr is_past_head = min(max(x_ + 1 - head, 0), 1);
+    const Expr is_past_head = min(max(layout_.rank + 1 - head, 0), 1);
     const Expr covered = (count - head) / width * width;
-    const Expr edge = define("edge", x_ + (is_past_head * covered), count + schedule_.across);
-    add_element(layout_.leftovers, 0, unravel(edge, kernel_.inner), count - 1 - edge);
+    const Expr edge = define("edge" + std::to_string(owner), layout_.rank + (is_past_head * covered), count + sharers);
+    add_element(layout_.leftovers, owner, unravel(edge, kernel_.inner), count - 1 - edge);
   }
 
   void columns() {
@@ -194,9 +226,23 @@ class LayoutBuilder {
 
 Layout lay_out(const Kernel& kernel, const Schedule& schedule) { return LayoutBuilder(kernel, schedule).build(); }
 
+std::vector<Point> in_next_step(std::vector<Point> points) {
+  const auto advance = [](Expr& expr) {
+    expr = substitute(expr, [](const Atom& symbol) {
+      const bool is_step = symbol.is_index() && symbol.id == Layout::kStep;
+      return is_step ? Expr(symbol) + 1 : Expr(symbol);
+    });
+  };
+  for (Point& point : points) {
+    std::ranges::for_each(point.coordinates, advance);
+    for (Guard& guard : point.guards) advance(guard.slack);
+  }
+  return points;
+}
+
 Expr count_blocks(const Kernel& kernel, const Schedule& schedule) {
   const Expr count = product(kernel.outer);
-  const int64_t down = schedule.threads / schedule.across;
+  const int64_t down = schedule.down();
   switch (schedule.kind) {
     case Schedule::Kind::flat:
       return ceil_div(count, int64_t{schedule.threads} * schedule.units * schedule.width);
@@ -204,7 +250,7 @@ Expr count_blocks(const Kernel& kernel, const Schedule& schedule) {
       return ceil_div(product(tile_rows(kernel, schedule)), down * schedule.units) *
              blocks_across_tiles(kernel, schedule);
     case Schedule::Kind::rows:
-      return ceil_div(count, down);
+      return kernel.parts > 0 ? kernel.parts : ceil_div(count, down * schedule.rows) * schedule.cluster;
     case Schedule::Kind::columns:
       break;
   }

@@ -41,10 +41,13 @@ struct Layout {
   /// What no whole vector covers: outer points in a flat schedule, and elements in a peeled one.
   std::vector<Point> leftovers;
 
-  /// Fewer for the threads that the last step would leave idle.
+  /// Of a sweep, or over the rows of a part. In a sweep, fewer for the threads that the last step would leave idle.
   Expr steps = 1;
   /// The thread's number among those that share its outer points.
   Expr rank = 0;
+  /// If the kernel folds: the offset of the block's part, and the thread's number among those that share its columns.
+  Expr part_start;
+  Expr rank_in_part;
 
   /// If staged: the offset of the block's first element in a dense output, and how many it has there.
   Expr staged_start;
@@ -52,6 +55,8 @@ struct Layout {
 };
 
 Layout lay_out(const Kernel& kernel, const Schedule& schedule);
+/// `points` as they will be in the next step.
+std::vector<Point> in_next_step(std::vector<Point> points);
 Expr count_blocks(const Kernel& kernel, const Schedule& schedule);
 
 /// The coordinates of point `lane` of vector number `vector`, when the points of `extents` form one line.

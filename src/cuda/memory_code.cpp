@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "cuda/scalar_code.h"
-#include "cuda/schedule.h"
 #include "support/format.h"
 #include "support/ranges.h"
 
@@ -49,7 +48,7 @@ void insert(std::vector<std::string>& words, int byte, const std::string& value,
 
 }  // namespace
 
-std::vector<MemoryCode::Run> MemoryCode::find_runs(std::span<Access> accesses) const {
+std::vector<MemoryCode::Run> MemoryCode::find_runs(std::span<Access> accesses, bool may_shift) const {
   // Accesses that differ only by a constant, in order of first appearance.
   using Family = std::map<int64_t, std::vector<Access*>>;
   std::vector<Family> families;
@@ -66,11 +65,16 @@ std::vector<MemoryCode::Run> MemoryCode::find_runs(std::span<Access> accesses) c
   for (Family& family : families) {
     for (auto next = family.begin(); next != family.end();) {
       const Access& first = *next->second.front();
-      const int64_t longest = aligned_ ? kVectorBytes / byte_size(buffers_[first.buffer].dtype) : 1;
+      const int64_t longest = schedule_.aligned ? kVectorBytes / byte_size(buffers_[first.buffer].dtype) : 1;
+      const auto has = [&](int64_t count) {
+        return std::distance(next, family.lower_bound(next->first + count)) == count;
+      };
       int64_t count = std::gcd(known_factor(first.offset), longest);
-      const auto is_whole = [&] { return std::distance(next, family.lower_bound(next->first + count)) == count; };
-      while (!is_whole()) count /= 2;
+      while (!has(count)) count /= 2;
       Run& run = runs.emplace_back();
+      // Two loads of half a vector each are no dearer than two whole ones.
+      run.is_aligned = !may_shift || 2 * count >= longest || !has(longest);
+      if (!run.is_aligned) count = longest;
       for (; count > 0; --count, ++next) run.elements.push_back(std::move(next->second));
     }
   }
@@ -85,13 +89,19 @@ std::string MemoryCode::address(int buffer, const Expr& offset) {
   return displacement == 0 ? text : format("{} + {}", text, displacement);
 }
 
+std::string MemoryCode::load_words(const Run& run, int bytes) {
+  const Access& first = run.first();
+  const std::string type = format("Words<{}>", count_words(bytes));
+  const std::string words = out_.value(type, format("load{}{}({}, {})", bytes, run.is_aligned ? "" : "_shifted",
+                                                    address(first.buffer, first.offset), first.condition));
+  const bool is_new = generations_.try_emplace(words, generation_).first->second == generation_;
+  return is_new ? words : out_.value(type, format("disguised({}, {})", words, generation_));
+}
+
 void MemoryCode::load(std::span<Access> accesses) {
-  for (const Run& run : find_runs(accesses)) {
+  for (const Run& run : find_runs(accesses, schedule_.shifted)) {
     const DType dtype = buffers_[run.first().buffer].dtype;
-    const int bytes = length(run.elements) * byte_size(dtype);
-    const std::string words = out_.value(
-        format("Words<{}>", count_words(bytes)),
-        format("load{}({}, {})", bytes, address(run.first().buffer, run.first().offset), run.first().condition));
+    const std::string words = load_words(run, length(run.elements) * byte_size(dtype));
     for (int k = 0; k < length(run.elements); ++k) {
       const std::string value = format("{}({})", dtype, extract(words, k * byte_size(dtype), dtype));
       for (Access* access : run.elements[k]) access->value = value;
@@ -100,7 +110,7 @@ void MemoryCode::load(std::span<Access> accesses) {
 }
 
 void MemoryCode::store(std::span<Access> accesses) {
-  for (const Run& run : find_runs(accesses)) {
+  for (const Run& run : find_runs(accesses, false)) {
     const int buffer = run.first().buffer;
     if (const auto start = staged_starts_.find(buffer); start != staged_starts_.end()) {
       const std::string first = out_.index(run.first().offset - start->second);
@@ -118,6 +128,12 @@ void MemoryCode::store(std::span<Access> accesses) {
     }
     out_.line(format("store{}({}, {}, {});", length(run.elements) * byte_size(dtype),
                      address(run.first().buffer, run.first().offset), run.first().condition, join(words)));
+  }
+}
+
+void MemoryCode::prefetch(std::span<Access> accesses) {
+  for (const Run& run : find_runs(accesses, false)) {
+    out_.line(format("prefetch({}, {});", address(run.first().buffer, run.first().offset), run.first().condition));
   }
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "cuda/schedule.h"
 #include "cuda/writer.h"
 #include "kernel/kernel.h"
 
@@ -21,12 +22,15 @@ struct Access {
 /// aligned become one, whichever points or statements they come from.
 class MemoryCode {
  public:
-  /// `aligned`: whether every buffer starts at a multiple of kVectorBytes.
-  MemoryCode(Writer& out, std::span<const Buffer> buffers, bool aligned)
-      : out_(out), buffers_(buffers), aligned_(aligned) {}
+  MemoryCode(Writer& out, std::span<const Buffer> buffers, const Schedule& schedule)
+      : out_(out), buffers_(buffers), schedule_(schedule) {}
 
   void load(std::span<Access> accesses);
   void store(std::span<Access> accesses);
+  void prefetch(std::span<Access> accesses);
+  /// From now on, what is loaded a second time comes from the registers of the first, under a new name. What follows
+  /// from it is then computed again, and needs no registers in between.
+  void rename_loaded() { ++generation_; }
   /// Combines the value by `op` with the element in memory, atomically.
   void accumulate(ScalarOp op, const Access& access);
 
@@ -39,16 +43,20 @@ class MemoryCode {
   /// One instruction. `elements[k]` are the accesses to its k-th element.
   struct Run {
     std::vector<std::vector<Access*>> elements;
+    bool is_aligned = true;
 
     [[nodiscard]] const Access& first() const { return *elements.front().front(); }
   };
 
-  [[nodiscard]] std::vector<Run> find_runs(std::span<Access> accesses) const;
+  [[nodiscard]] std::vector<Run> find_runs(std::span<Access> accesses, bool may_shift) const;
+  std::string load_words(const Run& run, int bytes);
   std::string address(int buffer, const Expr& offset);
 
   Writer& out_;
   std::span<const Buffer> buffers_;
-  bool aligned_;
+  const Schedule& schedule_;
+  int generation_ = 0;
+  std::map<std::string, int> generations_;  // in which each load came first
   std::map<int, Expr> staged_starts_;
 };
 

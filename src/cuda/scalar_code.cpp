@@ -129,6 +129,10 @@ std::string literal_code(const Literal& literal, DType dtype) {
   return format("__uint_as_float({}u)", std::bit_cast<uint32_t>(single));
 }
 
+std::string identity_code(const Statement& combining) {
+  return literal_code(identity_of(combining.op, combining.dtype), combining.dtype);
+}
+
 std::string operation_code(ScalarOp op, DType dtype, std::span<const std::string> operands, bool approximate) {
   Pattern pattern = approximate && dtype == DType::f32 ? approximate_pattern(op) : "";
   if (pattern.empty()) pattern = exact_pattern(op, dtype);

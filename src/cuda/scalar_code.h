@@ -2,11 +2,13 @@
 #include <span>
 #include <string>
 
-#include "types/scalar_op.h"
+#include "kernel/kernel.h"
 
 namespace ferrite::cuda {
 
 std::string literal_code(const Literal& literal, DType dtype);
+/// What leaves a reduction, scan or fold unchanged.
+std::string identity_code(const Statement& combining);
 
 /// `op`, other than a cast, of operands whose last has type `dtype`. Operands may be repeated in the result.
 std::string operation_code(ScalarOp op, DType dtype, std::span<const std::string> operands, bool approximate = false);

@@ -7,11 +7,6 @@
 #include "support/ranges.h"
 
 namespace ferrite::cuda {
-namespace {
-
-std::string identity_code(const Statement& scan) { return literal_code(identity_of(scan.op, scan.dtype), scan.dtype); }
-
-}  // namespace
 
 void ScanCode::start(const std::vector<int>& statements) {
   const bool is_rows = schedule_.kind == Schedule::Kind::rows;

@@ -15,6 +15,8 @@ constexpr auto kNumbers = std::to_array<std::pair<const char*, int Schedule::*>>
     {"across", &Schedule::across},
     {"width", &Schedule::width},
     {"units", &Schedule::units},
+    {"rows", &Schedule::rows},
+    {"cluster", &Schedule::cluster},
     {"resident", &Schedule::resident},
     {"tile_axis", &Schedule::tile_axis},
     {"tile_height", &Schedule::tile_height},
@@ -22,6 +24,9 @@ constexpr auto kNumbers = std::to_array<std::pair<const char*, int Schedule::*>>
 
 constexpr auto kFlags = std::to_array<std::pair<const char*, bool Schedule::*>>({
     {"looped", &Schedule::looped},
+    {"packed", &Schedule::packed},
+    {"prefetched", &Schedule::prefetched},
+    {"shifted", &Schedule::shifted},
     {"peeled", &Schedule::peeled},
     {"staged", &Schedule::staged},
     {"batched", &Schedule::batched},

@@ -19,7 +19,7 @@ struct Schedule {
   enum class Kind : uint8_t {
     flat,     // no inner axis; all points form one line
     tiles,    // no inner axis; a unit is `tile_height` points along `tile_axis` by one vector along the last axis
-    rows,     // vectors lie along the inner axes, and `across` threads share an outer point
+    rows,     // vectors lie along the inner axes, and `across` threads of each block of a cluster share an outer point
     columns,  // vectors lie along the outer axes, and `threads / across` threads share a vector of outer points
   };
 
@@ -29,6 +29,11 @@ struct Schedule {
   int width = 1;
   int units = 1;
 
+  /// How many rows a thread takes at once, so that enough is in flight where they are short.
+  int rows = 1;
+  /// How many blocks share a row, as a thread-block cluster.
+  int cluster = 1;
+
   /// How many blocks must fit on a multiprocessor, which limits their registers.
   int resident = 1;
 
@@ -37,6 +42,12 @@ struct Schedule {
 
   /// Each sweep loops over the inner points. Otherwise the units cover them all, and stay in registers.
   bool looped = false;
+  /// Registers hold a row only as it was loaded, two half-precision elements each, and every sweep computes anew.
+  bool packed = false;
+  /// A block that folds asks the L2 cache for its next rows before it starts on these.
+  bool prefetched = false;
+  /// A vector that is not known to be aligned is cut out of the two aligned ones that hold it.
+  bool shifted = false;
   /// A row's vectors start at its first aligned element, and single threads take the elements at either end.
   bool peeled = false;
   /// Dense outputs gather in shared memory and leave in wide stores, where short rows would write parts of sectors.
@@ -49,6 +60,8 @@ struct Schedule {
   bool approximate = false;  // see precision.h
   /// For each size, a number that divides it.
   std::vector<int> size_factors;
+
+  [[nodiscard]] int down() const { return threads / across; }
 };
 
 std::string to_string(Schedule::Kind kind);

@@ -78,8 +78,7 @@ void StatementCode::write(const std::vector<int>& statements) {
       if (statement.kind == Kind::bind) {
         write_bind(at);
       } else if (statement.kind == Kind::scan) {
-        values_[at] = scans_.write(at, mapped(sequence(0, length(elements_)),
-                                              [&](int point) { return value_of(statement.operands[0], at, point); }));
+        values_[at] = scans_.write(at, operands_of(at));
       } else if (statement.kind == Kind::map && statement.op == ScalarOp::cast && is_half(statement.dtype)) {
         write_half_casts(at);
       } else if (statement.kind != Kind::reduce) {
@@ -87,6 +86,18 @@ void StatementCode::write(const std::vector<int>& statements) {
       }
     }
   }
+}
+
+void StatementCode::prefetch(std::span<const int> loads) {
+  std::vector<Access> accesses;
+  for (int at : loads) {
+    for (int point = 0; point < length(points_of(at)); ++point) {
+      accesses.push_back({.buffer = kernel_.body[at].slot,
+                          .offset = place(kernel_.body[at].exprs[0], at, point),
+                          .condition = out_.all_of(conditions_of(at, point, dependences_[at].axes))});
+    }
+  }
+  memory_.prefetch(accesses);
 }
 
 std::string StatementCode::combine_elements(int at, int owner) {
@@ -100,13 +111,18 @@ std::string StatementCode::combine_elements(int at, int owner) {
     if (vectors.empty() || vectors.back().first != exists) vectors.push_back({exists, {}});
     vectors.back().second.push_back(values_[operand][dependences_[operand].per_element ? point : owner]);
   }
-  const std::string identity = literal_code(identity_of(reduction.op, reduction.dtype), reduction.dtype);
+  const std::string identity = identity_code(reduction);
   return combine(reduction, mapped(vectors, [&](const auto& vector) {
                    const auto& [exists, lanes] = vector;
                    std::string total = combine(reduction, lanes);
                    if (exists == "true") return total;
                    return out_.value(to_string(reduction.dtype), format("{} ? {} : {}", exists, total, identity));
                  }));
+}
+
+std::vector<std::string> StatementCode::operands_of(int at) const {
+  return mapped(sequence(0, length(elements_)),
+                [&](int point) { return value_of(kernel_.body[at].operands[0], at, point); });
 }
 
 void StatementCode::set_results(int at, std::vector<std::string> results) { values_[at] = std::move(results); }

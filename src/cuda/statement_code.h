@@ -25,6 +25,11 @@ class StatementCode {
   /// Writes `statements`, but for reductions. Loads go as early as they can, so that they are in flight together.
   void write(const std::vector<int>& statements);
 
+  /// Asks the L2 cache for what `loads` would read. They must use no other statement.
+  void prefetch(std::span<const int> loads);
+
+  /// The operand of scan or fold `at`, for each element.
+  [[nodiscard]] std::vector<std::string> operands_of(int at) const;
   /// The operand of reduction `at`, combined over this thread's elements of outer point `owner`.
   std::string combine_elements(int at, int owner);
   /// Gives reduction `at` its result for each outer point.

@@ -24,7 +24,10 @@ constexpr double kLookupsPerLine = 5;
 constexpr double kStorePenalty = 4;
 constexpr int kRandomInstructions = 14;
 
-bool is_access(const Statement& statement) { return statement.kind == Kind::load || statement.kind == Kind::store; }
+/// A fold reaches memory only once for many rows.
+bool is_access(const Kernel& kernel, const Statement& statement) {
+  return statement.kind == Kind::load || (statement.kind == Kind::store && !kernel.is_fold(statement));
+}
 
 uint64_t varying_axes(const Kernel& kernel) {
   const Shape extents = kernel.axes();
@@ -48,7 +51,7 @@ class LookupModel {
     for (int at = 0; at < length(kernel_.body); ++at) {
       const Statement& statement = kernel_.body[at];
       bool varies = std::ranges::any_of(dependences[at].uses, [&](int used) { return varies_[used]; });
-      if (is_access(statement)) {
+      if (is_access(kernel_, statement)) {
         const bool is_irregular = statement.kind == Kind::load ? varies : has_varying_index(dependences[at]);
         total += access_lookups(statement, is_irregular);
       }
@@ -112,7 +115,7 @@ double lines_moved(const Kernel& kernel, const std::vector<Dependence>& dependen
   double bytes = 0;
   for (int at = 0; at < length(kernel.body); ++at) {
     const Statement& statement = kernel.body[at];
-    if (is_access(statement) && dependences[at].axes == all_axes && buffers.insert(statement.slot).second) {
+    if (is_access(kernel, statement) && dependences[at].axes == all_axes && buffers.insert(statement.slot).second) {
       bytes += byte_size(statement.dtype);
     }
   }
@@ -136,7 +139,7 @@ Traffic measure_traffic(const Kernel& kernel) {
     if (statement.kind == Kind::random) instructions = kRandomInstructions;
     traffic.instructions += instructions;
     if (axes == last_axis && axes != all_axes) traffic.shared_instructions += instructions;
-    if (!is_access(statement) || axes != all_axes) continue;
+    if (!is_access(kernel, statement) || axes != all_axes) continue;
     // Indices beside the data, as in pooling, should not narrow it to pairs.
     const int bytes = byte_size(statement.dtype);
     traffic.element_bytes = std::max(traffic.element_bytes, statement.dtype == DType::i64 ? bytes / 2 : bytes);
@@ -171,7 +174,7 @@ std::optional<int> find_transposed_axis(const Kernel& kernel) {
   const uint64_t all_axes = varying_axes(kernel);
   for (int at = 0; at < length(kernel.body); ++at) {
     const Statement& statement = kernel.body[at];
-    if (!is_access(statement) || dependences[at].axes != all_axes) continue;
+    if (!is_access(kernel, statement) || dependences[at].axes != all_axes) continue;
     const std::optional<Expr> stride = stride_along(statement.exprs[0], last);
     if (!stride || *stride == 0 || *stride == 1) continue;
     for (int axis = 0; axis < last; ++axis) {

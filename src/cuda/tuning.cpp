@@ -207,6 +207,14 @@ Schedule tune_rows(const Kernel& kernel, const Circumstances& given) {
   const int widest = widest_vector(traffic, given);
 
   Schedule schedule{.kind = Schedule::Kind::rows};
+  if (kernel.parts > 0) {
+    schedule.width = dividing_width(count, widest);
+    schedule.across = power_of_two(length / schedule.width, 1, 512);
+    schedule.units = static_cast<int>(divide_up(length / schedule.width, schedule.across));
+    schedule.threads = 512;
+    schedule.prefetched = true;
+    return schedule;
+  }
   const std::optional<Expr> start = find_row_start(kernel);
   const bool is_ragged = start && std::min(dividing_width(count, widest), dividing_width(*start, widest)) < widest;
   schedule.peeled = is_ragged && length > kShortestPeeledRow && !kernel.is_ordered();

@@ -115,6 +115,11 @@ Tensor scan(ScalarOp function, const Tensor& x, int dimension) {
                   x.sizes());
 }
 
+Tensor fold(ScalarOp function, const Tensor& matrix, int64_t parts) {
+  return matrix.derive({.op = Op::fold, .function = function, .operands = {matrix.value()}}, matrix.dtype(),
+                       {parts, matrix.size(1)});
+}
+
 Tensor load(const Tensor& memory) {
   return memory.derive({.op = Op::load, .operands = {memory.value()}}, memory.dtype(), memory.sizes());
 }

@@ -124,6 +124,16 @@ class NodeVerifier {
     require_type(result(), expected);
   }
 
+  void fold() const {
+    require_operands(1, 1);
+    check_reduction(node_->function, result().dtype);
+    Type expected = operand(0);
+    check(expected.rank() == 2 && result().rank() == 2, "it takes a matrix and gives one");
+    const Expr parts = expected.sizes[0] = result().sizes[0];
+    check(parts.is_constant() && parts.constant() > 0, "it cannot give {} parts", parts);
+    require_type(result(), expected);
+  }
+
   void pure() const {
     if (node_->op != Op::random && node_->op != Op::constant) {
       for (Value value : node_->operands) require_tensor(graph_->types[value], node_->op == Op::load);
@@ -150,6 +160,9 @@ class NodeVerifier {
       case Op::reduce:
       case Op::scan:
         reduce();
+        break;
+      case Op::fold:
+        fold();
         break;
       case Op::load:
         require_operands(1, 1);

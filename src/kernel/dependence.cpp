@@ -80,7 +80,7 @@ std::vector<Sweep> plan_sweeps(const Kernel& kernel, const std::vector<Dependenc
 }
 
 bool reduces_columns(const Kernel& kernel) {
-  if (kernel.outer.empty() || kernel.inner.empty()) return false;
+  if (kernel.outer.empty() || kernel.inner.empty() || kernel.parts > 0) return false;
   const int last_outer = length(kernel.outer) - 1;
   const std::vector<int> inner_axes = sequence(last_outer + 1, length(kernel.axes()));
   int lead = 0;

@@ -59,11 +59,16 @@ struct Buffer {
 /// Stores through bound indices may meet. On the CPU only those of one outer point may, and they take turns in the
 /// order of the one inner axis. On a GPU the kernel has no inner axis; they combine atomically, or any one wins.
 ///
+/// With `parts`, the outer points form that many runs of ceil(points / parts), and a store with an `op` is a *fold*: it
+/// combines its values over the outer points of a run, in any fixed order, and not with what is in memory. Its offset
+/// varies along the inner axes alone, and run p adds p times the number of inner points. Only GPUs take such kernels.
+///
 /// A launch passes 8-byte words: each buffer's address, then each size (`s<k>` or `n<k>`), then each scalar argument
 /// in the low bytes of its word.
 struct Kernel {
   Shape outer;
   Shape inner;
+  int parts = 0;
   std::vector<Buffer> buffers;
   int size_count = 0;
   std::vector<DType> arguments;
@@ -74,8 +79,9 @@ struct Kernel {
   }
   /// Whether the inner points must be taken in order, because of a scan or of stores that may meet.
   [[nodiscard]] bool is_ordered() const {
-    return has(Statement::Kind::scan) || (!inner.empty() && !has(Statement::Kind::reduce));
+    return has(Statement::Kind::scan) || (!inner.empty() && !has(Statement::Kind::reduce) && parts == 0);
   }
+  [[nodiscard]] bool is_fold(const Statement& statement) const { return parts > 0 && statement.accumulates(); }
 
   /// The extents of `i0, i1, ...`, without those of bound indices.
   [[nodiscard]] Shape axes() const {

@@ -55,9 +55,9 @@ std::string print(const Kernel& kernel, bool with_sources) {
   const auto print_buffer = [](const Buffer& buffer) {
     return (buffer.is_written ? "out " : "") + to_string(buffer.dtype);
   };
-  std::string text = format("kernel buffers [{}] sizes {} arguments [{}] outer [{}] inner [{}] {{\n",
+  std::string text = format("kernel buffers [{}] sizes {} arguments [{}] outer [{}] inner [{}]{} {{\n",
                             join(kernel.buffers, ", ", print_buffer), kernel.size_count, join(kernel.arguments),
-                            join(kernel.outer), join(kernel.inner));
+                            join(kernel.outer), join(kernel.inner), kernel.parts > 0 ? format(" parts {}", kernel.parts) : "");
   std::string_view source;
   for (int at = 0; at < length(kernel.body); ++at) {
     const Statement& statement = kernel.body[at];
@@ -106,6 +106,7 @@ class Parser {
     kernel_.outer = parse_exprs(in_, "]");
     open_list("inner");
     kernel_.inner = parse_exprs(in_, "]");
+    if (in_.accept("parts")) kernel_.parts = static_cast<int>(in_.integer());
     in_.expect("{");
   }
 

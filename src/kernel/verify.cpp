@@ -23,6 +23,13 @@ void verify_symbols(const Expr& expr, const Shape& extents, int size_count) {
   });
 }
 
+void verify_fold(const Kernel& kernel, const Statement& fold) {
+  for_each_atom(fold.exprs[0], [&](const Atom& atom) {
+    const bool is_inner = atom.id >= length(kernel.outer) && atom.id < length(kernel.axes());
+    check(!atom.is_index() || is_inner, "a fold's offset varies along i{}, which is no inner axis", atom.id);
+  });
+}
+
 void verify_access(const Kernel& kernel, const Statement& access) {
   check(access.slot < length(kernel.buffers), "there is no buffer b{}", access.slot);
   const Buffer& buffer = kernel.buffers[access.slot];
@@ -32,6 +39,7 @@ void verify_access(const Kernel& kernel, const Statement& access) {
     if (!access.accumulates()) return;
     check_reduction(access.op, access.dtype);
     check(byte_size(access.dtype) >= 4, "a store cannot combine {} values", access.dtype);
+    if (kernel.is_fold(access)) verify_fold(kernel, access);
   } else {
     check(!buffer.is_written || kernel.inner.empty(), "a reduction may not load b{}, which it stores", access.slot);
   }
@@ -119,8 +127,10 @@ void verify(const Kernel& kernel) {
       fail("invalid kernel: statement {}: {}", at, error.what());
     }
   }
-  check(kernel.inner.empty() || kernel.has(Kind::reduce) || kernel.has(Kind::scan) || kernel.has(Kind::bind),
+  check(kernel.inner.empty() || kernel.has(Kind::reduce) || kernel.has(Kind::scan) || kernel.has(Kind::bind) || kernel.parts > 0,
         "invalid kernel: inner axes, but no reduce, scan or bind");
+  check(kernel.parts == 0 || (kernel.parts > 0 && !kernel.inner.empty() && product(kernel.inner).is_constant()),
+        "invalid kernel: parts take rows of a constant length");
   check(!kernel.is_ordered() || (kernel.inner.size() == 1 && kernel.inner[0] != 1),
         "invalid kernel: an order takes one inner axis of several points");
 }

@@ -26,6 +26,10 @@ struct Costs {
   /// Where a reduction takes both rows and columns, and its rows are shorter than this, the columns go first.
   int64_t shortest_parted_row;
 
+  /// The most parts, and the longest rows, with which columns are folded in the kernel that reduces their rows.
+  int64_t most_fold_parts;
+  int64_t longest_folded_row;
+
   /// A scan that is split reads its elements twice, which takes this many parts to make up for.
   int64_t fewest_scan_parts;
 

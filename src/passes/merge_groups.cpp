@@ -13,6 +13,8 @@ namespace {
 /// Each buffer takes address registers and a stream of the prefetcher, and each stage adds to the compile time.
 constexpr size_t kMostStages = 48;
 constexpr size_t kMostBuffers = 48;
+/// Each fold keeps a row of totals in registers.
+constexpr int kMostFolds = 3;
 
 /// `group`, with its row index replaced by `row`.
 Group relaid(Group group, const Expr& row) {
@@ -40,6 +42,17 @@ bool is_small_enough(const Group& a, const Group& b) {
     }
   }
   return a.stages.size() + b.stages.size() <= kMostStages && buffers.size() <= kMostBuffers;
+}
+
+int count_folds(const Graph& graph, const Group& group) {
+  return static_cast<int>(std::ranges::count_if(group.stages, [&](const Stage& stage) {
+    return graph.producer(graph.nodes[stage.node].operands[0], Op::fold) != nullptr;
+  }));
+}
+
+bool may_fold_together(const Graph& graph, const Group& a, const Group& b) {
+  return a.parts == 0 || b.parts == 0 ||
+         (a.parts == b.parts && count_folds(graph, a) + count_folds(graph, b) <= kMostFolds);
 }
 
 /// Compares the accesses of two groups that are laid over the same loop.
@@ -97,12 +110,13 @@ std::vector<Expr> ways_to_lay(const Expr& count, const Group& reducing, const Ex
 
 std::optional<Group> merge_groups(const Graph& graph, const Aliases& aliases, const Group& a, const Group& b) {
   if (!a.columns && b.columns) return merge_groups(graph, aliases, b, a);
-  if (a.device != b.device || !is_small_enough(a, b)) return std::nullopt;
+  if (a.device != b.device || !is_small_enough(a, b) || !may_fold_together(graph, a, b)) return std::nullopt;
   // A kernel with columns may load its sources in several sweeps, so it must not change them.
   if (a.columns && (writes_in_place(graph, a) || writes_in_place(graph, b))) return std::nullopt;
   const auto merged_with = [&](const Group& laid) -> std::optional<Group> {
     if (!Comparison(graph, aliases, a).allows_merge(a, laid)) return std::nullopt;
     Group merged{a.device, a.rows, a.columns, a.position, {}};
+    merged.parts = std::max(a.parts, b.parts);
     std::ranges::merge(a.stages, laid.stages, std::back_inserter(merged.stages), {}, &Stage::node, &Stage::node);
     return merged;
   };

@@ -55,7 +55,8 @@ std::string describe(const Graph& graph, const Schedule& schedule) {
       continue;
     }
     const auto& group = std::get<Group>(step);
-    text += format("kernel [{}]{}{}\n", group.rows, group.columns ? format(" x [{}]", *group.columns) : "",
+    text += format("kernel [{}]{}{}{}\n", group.rows, group.columns ? format(" x [{}]", *group.columns) : "",
+                   group.parts > 0 ? format(" in {} parts", group.parts) : "",
                    group.is_batched_with_next ? ", batched with the next" : "");
     for (const Stage& stage : group.stages) {
       text += format("  {} %{}{}\n", stage.is_stored ? "store" : "keep", stage.store.buffer,

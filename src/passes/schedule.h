@@ -35,6 +35,7 @@ struct Group {
   Expr position;  // of the point (i0, i1), counted in memory order
   std::vector<Stage> stages;
   bool is_batched_with_next = false;  // the two are independent, and run as one launch
+  int parts = 0;                      // of its folds, if it has any
 };
 
 /// What runs, in order: groups, and the positions of nodes that are neither pure nor stages nor views.

@@ -7,6 +7,7 @@
 
 #include "graph/indexing.h"
 #include "passes/memory_order.h"
+#include "passes/reduced_rows.h"
 #include "passes/rewrite.h"
 #include "support/ranges.h"
 #include "symbolic/division.h"
@@ -19,17 +20,22 @@ namespace {
 constexpr int64_t kUnknownLength = int64_t{1} << 20;
 /// Parts of a row begin at multiples of this, which keeps wide accesses aligned.
 constexpr int64_t kRowPartAlignment = 64;
+/// With fewer rows to a part, the parts' totals are as much traffic as the second pass that they save.
+constexpr int64_t kShortestFoldedPart = 8;
 
 /// A reduction over dimension 1 of [kept outside, reduced, kept inside], which is how the elements lie in memory.
 struct Reduction {
   ScalarOp function;
   Costs costs;
+  /// The length of the rows along which another reduction takes the same data, or zero.
+  int64_t shared_row = 0;
 
   [[nodiscard]] Tensor plain(const Tensor& x) const { return reduce(function, x, {1}); }
   [[nodiscard]] std::optional<Tensor> split(const Tensor& x) const;
   [[nodiscard]] std::optional<Tensor> split_scan(const Tensor& x) const;
+  [[nodiscard]] Tensor folded(const Tensor& x) const;
   [[nodiscard]] Tensor best(const Tensor& x) const {
-    const std::optional<Tensor> in_parts = x.size(1).is_constant() ? split(x) : std::nullopt;
+    const std::optional<Tensor> in_parts = x.size(1).is_constant() ? Reduction{function, costs}.split(x) : std::nullopt;
     return in_parts ? *in_parts : plain(x);
   }
 };
@@ -67,6 +73,7 @@ std::optional<Tensor> Reduction::split(const Tensor& x) const {
   const int64_t enough = is_row ? costs.enough_rows : costs.enough_columns;
   const int64_t wanted = std::max<int64_t>(1, std::min(enough / (results * abreast), length / (abreast * shortest)));
   if (wanted * abreast < 4) return std::nullopt;
+  if (outside == 1 && shared_row > 1 && inside == shared_row) return folded(x);
 
   const int64_t unit = is_row ? kRowPartAlignment : abreast;
   const int64_t parts = choose_parts(count / unit, wanted);
@@ -76,6 +83,11 @@ std::optional<Tensor> Reduction::split(const Tensor& x) const {
   const Tensor total = best(reshape(plain(main), {outside, parts * abreast, inside}));
   if (covered == count) return total;
   return map(function, {total, best(narrow(x, 1, covered, count - covered))});
+}
+
+Tensor Reduction::folded(const Tensor& x) const {
+  const int64_t parts = std::min(costs.most_fold_parts, assumed_length(x) / kShortestFoldedPart);
+  return plain(reshape(fold(function, reshape(x, {x.size(1), x.size(2)}), parts), {1, parts, x.size(2)}));
 }
 
 std::optional<Tensor> Reduction::split_scan(const Tensor& x) const {
@@ -162,12 +174,15 @@ std::optional<Tensor> split_interleaved(const Reduction& reduction, const Tensor
 
 Graph split_reductions(const Graph& graph, const CostsByDevice& costs) {
   const std::vector<Order> orders = find_memory_orders(graph);
+  const std::vector<int64_t> row_lengths = find_reduced_rows(graph, orders);
   Rewriter rewriter(graph);
   return rewriter.run([&](const Node& node) {
     std::optional<Tensor> split;
     if (node.combines()) {
       const Tensor x = rewriter[node.operands[0]];
-      const Reduction reduction{node.function, costs(x.device())};
+      Reduction reduction{node.function, costs(x.device())};
+      const int64_t row = row_lengths[node.operands[0]];
+      if (row <= reduction.costs.longest_folded_row) reduction.shared_row = row;
       const Order& order = orders[node.operands[0]];
       const std::vector<int> reduced = reduced_dimensions(node);
       if (node.op == Op::reduce) split = split_interleaved(reduction, x, order, reduced);

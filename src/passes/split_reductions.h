@@ -11,6 +11,9 @@ namespace ferrite {
 /// The second term is left out where the parts can be made to divide `n`. Columns too narrow to fill a vector are
 /// widened by reducing several neighbouring rows side by side. Columns of short rows are reduced before the rows are.
 ///
+/// If the rows of the same data are reduced too, as in a norm's backward pass, the first of the two is a `fold`, which
+/// can join their kernel.
+///
 /// A scan is split likewise: each part is scanned by itself, after the total of the parts before it.
 [[nodiscard]] Graph split_reductions(const Graph& graph, const CostsByDevice& costs);
 

@@ -97,6 +97,17 @@ Group group_of_write(const Graph& graph, int node, const std::vector<Order>& ord
   return group;
 }
 
+/// A fold loops like a reduction of its operand's rows, and so can join one.
+Group group_of_fold(const Graph& graph, int node, const Node& fold) {
+  Group group = group_with_columns(graph.types[fold.operands[0]], {1}, {0, 1}, {0, 1}, node);
+  group.parts = static_cast<int>(graph.types[fold.result()].sizes[0].constant());
+  Stage& stage = group.stages[0];
+  LoadFinder(graph, stage).visit(fold.operands[0], stage.index);
+  // No offset, since no element is complete before the loop ends.
+  stage.store = {.buffer = graph.nodes[node].result()};
+  return group;
+}
+
 }  // namespace
 
 Group group_of_stage(const Graph& graph, int node, const std::vector<Order>& orders) {
@@ -104,6 +115,7 @@ Group group_of_stage(const Graph& graph, int node, const std::vector<Order>& ord
   if (root.op == Op::write) return group_of_write(graph, node, orders);
   const Type& result = graph.types[root.result()];
   const Node& stored = *graph.producer(root.operands[0]);
+  if (stored.op == Op::fold) return group_of_fold(graph, node, stored);
   const Value computed = (stored.combines() ? stored : root).operands[0];
   Group group = stored.combines()
                     ? group_with_columns(graph.types[computed], reduced_dimensions(stored), orders[computed],

@@ -58,6 +58,13 @@ DEVICE void store16(void* to, bool active, u32 a, u32 b, u32 c, u32 d) {
                : "l"(to), "r"(u32(active)), "r"(a), "r"(b), "r"(c), "r"(d));
 }
 
+DEVICE void prefetch(const void* from, bool active) {
+  asm volatile(PREDICATED("prefetch.global.L2 [%0]", "%1") : : "l"(from), "r"(u32(active)));
+}
+
+/// Zero, since grids have one dimension. No compiler knows that.
+DEVICE u32 unknown_zero() { return blockIdx.y; }
+
 DEVICE u32 pack_bf16(f32 low, f32 high) {
   u32 pair;
   asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
@@ -104,6 +111,53 @@ DEFINE_UNARY(flushing_exp2, "ex2.approx.ftz.f32")
 DEVICE u32 exchange(u32 word, int distance) {
   asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+r"(word) : "r"(distance));
   return word;
+}
+
+/// Shared memory into which the blocks of a cluster send one word for each slot. Its barrier counts their bytes, which
+/// spares the fences of a barrier over the cluster. A block that waits for all its inboxes may end at any time.
+template <int Slots>
+struct Inbox {
+  u64 barrier;
+  u64 words[Slots];
+};
+
+DEVICE u32 shared_address(const void* pointer) { return u32(__cvta_generic_to_shared(pointer)); }
+
+/// By one thread, ahead of `announce_to_cluster`.
+template <int Slots>
+DEVICE void open_inbox(Inbox<Slots>& inbox) {
+  asm volatile(
+      "mbarrier.init.shared::cta.b64 [%0], 1; mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
+      "fence.mbarrier_init.release.cluster;"
+      :
+      : "r"(shared_address(&inbox.barrier)), "n"(8 * Slots)
+      : "memory");
+}
+
+// Nothing may be sent before both have been called, by all threads.
+DEVICE void announce_to_cluster() { asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory"); }
+DEVICE void wait_for_cluster() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
+
+template <int Slots>
+DEVICE void send(Inbox<Slots>& inbox, u32 block, u32 slot, u64 word) {
+  asm volatile(
+      "{ .reg .u32 to, barrier; mapa.shared::cluster.u32 to, %0, %2; mapa.shared::cluster.u32 barrier, %1, %2;"
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.u64 [to], %3, [barrier]; }"
+      :
+      : "r"(shared_address(inbox.words + slot)), "r"(shared_address(&inbox.barrier)), "r"(block), "l"(word)
+      : "memory");
+}
+
+/// Waits until all slots are filled.
+template <int Slots>
+DEVICE const u64* receive(Inbox<Slots>& inbox) {
+  for (u32 is_full = 0; !is_full;) {
+    asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], 0; selp.u32 %0, 1, 0, p; }"
+                 : "=r"(is_full)
+                 : "r"(shared_address(&inbox.barrier))
+                 : "memory");
+  }
+  return inbox.words;
 }
 
 /// A device-side assert, as eager raises.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <utility>
 #include <vector>
@@ -17,6 +18,7 @@ namespace {
 
 constexpr size_t kStackBytes = size_t{128} << 10U;
 constexpr size_t kMostThreads = 1024;
+constexpr size_t kMostBlocks = 8;
 
 enum class Stop : uint8_t { none, shuffle, barrier, end };
 
@@ -26,24 +28,27 @@ struct Fiber {
   unsigned offered = 0;
   unsigned received = 0;
   int distance = 0;
-  std::vector<std::byte> stack;
+  std::unique_ptr<std::array<std::byte, kStackBytes>> stack;
 };
 
 /// Global, because the hooks are plain functions.
-struct Block {
+struct Cluster {
   Hooks hooks{};
   ucontext_t scheduler{};
-  std::vector<Fiber> fibers{kMostThreads};
+  std::vector<Fiber> fibers{kMostBlocks * kMostThreads};
+  unsigned first_block = 0;
+  unsigned threads = 0;
+  unsigned running = 0;
   const std::function<void(Hooks*)>* body = nullptr;
   const char* fault = nullptr;
 };
 
-Block& current() {
-  static Block block;
-  return block;
+Cluster& current() {
+  static Cluster cluster;
+  return cluster;
 }
 
-Fiber& running() { return current().fibers[current().hooks.thread]; }
+Fiber& running() { return current().fibers[current().running]; }
 
 void stop_at(Stop stop) {
   running().stop = stop;
@@ -63,14 +68,16 @@ void fault(const char* what) {
 }
 
 void start(Fiber& fiber, void (*entry)()) {
-  fiber.stack.resize(kStackBytes);
+  if (!fiber.stack) fiber.stack = std::make_unique_for_overwrite<std::array<std::byte, kStackBytes>>();
   getcontext(&fiber.context);
-  fiber.context.uc_stack = {.ss_sp = fiber.stack.data(), .ss_size = fiber.stack.size()};
+  fiber.context.uc_stack = {.ss_sp = fiber.stack->data(), .ss_size = fiber.stack->size()};
   makecontext(&fiber.context, entry, 0);
 }
 
-void resume(unsigned thread) {
-  current().hooks.thread = thread;
+void resume(unsigned fiber) {
+  current().running = fiber;
+  current().hooks.block = current().first_block + (fiber / current().threads);
+  current().hooks.thread = fiber % current().threads;
   swapcontext(&current().scheduler, &running().context);
   if (current().fault != nullptr) fail("{}", current().fault);
 }
@@ -89,10 +96,13 @@ Stop run_warp(unsigned first) {
 
 }  // namespace
 
-void run_block(unsigned block, int threads, bool cooperates, const std::function<void(Hooks*)>& body) {
+void run_cluster(unsigned first, int blocks, int threads, bool cooperates, const std::function<void(Hooks*)>& body) {
   check(threads % kWarpSize == 0 && std::cmp_less_equal(threads, kMostThreads), "a block of {} threads", threads);
-  Block& state = current();
-  state.hooks = {.block = block, .barrier = [] { stop_at(Stop::barrier); }, .exchange = exchange, .fault = fault};
+  check(std::cmp_less_equal(blocks, kMostBlocks) && (cooperates || blocks == 1), "a cluster of {} blocks", blocks);
+  Cluster& state = current();
+  state.first_block = first;
+  state.threads = threads;
+  state.hooks = {.cluster = static_cast<unsigned>(blocks), .barrier = [] { stop_at(Stop::barrier); }, .exchange = exchange, .fault = fault};
   state.fault = nullptr;
   const std::function<void(Hooks*)> one_by_one = [&](Hooks* hooks) {
     for (int thread = 0; thread < threads; ++thread) {
@@ -102,7 +112,7 @@ void run_block(unsigned block, int threads, bool cooperates, const std::function
     }
   };
   state.body = cooperates ? &body : &one_by_one;
-  for (Fiber& fiber : std::span(state.fibers).first(cooperates ? threads : 1)) {
+  for (Fiber& fiber : std::span(state.fibers).first(cooperates ? blocks * threads : 1)) {
     start(fiber, [] {
       (*current().body)(&current().hooks);
       stop_at(Stop::end);
@@ -114,8 +124,8 @@ void run_block(unsigned block, int threads, bool cooperates, const std::function
   }
   for (Stop stop = Stop::none; stop != Stop::end;) {
     stop = run_warp(0);
-    for (int first = kWarpSize; first < threads; first += kWarpSize) {
-      check(run_warp(first) == stop, "a warp missed a barrier");
+    for (int fiber = kWarpSize; fiber < blocks * threads; fiber += kWarpSize) {
+      check(run_warp(fiber) == stop, "a warp missed a barrier");
     }
   }
 }

@@ -10,6 +10,7 @@
 #include "cuda/device_headers.h"
 #include "cuda/fibers.h"
 #include "cuda/machine.h"
+#include "cuda/schedule.h"
 #include "support/error.h"
 #include "support/parallel.h"
 #include "support/shared_library.h"
@@ -41,8 +42,9 @@ class Simulator final : public Machine {
 
   void run(const Launch& launch) override {
     const HostKernel& kernel = kernels_.at(launch.recipe);
-    for (int64_t block = launch.first_task; block < launch.tasks; ++block) {
-      run_block(block, static_cast<int>(launch.group), kernel.cooperates,
+    check(launch.tasks % kernel.cluster == 0, "{} blocks form no clusters of {}", launch.tasks, kernel.cluster);
+    for (int64_t block = launch.first_task; block < launch.tasks; block += kernel.cluster) {
+      run_cluster(block, kernel.cluster, static_cast<int>(launch.group), kernel.cooperates,
                 [&](Hooks* hooks) { kernel.entry(hooks, launch.arguments.data()); });
     }
   }
@@ -52,6 +54,7 @@ class Simulator final : public Machine {
   struct HostKernel {
     Entry* entry = nullptr;
     bool cooperates = false;
+    int cluster = 1;
   };
 
   void build_library(std::span<const std::string> recipes, const std::string& stem) {
@@ -60,6 +63,7 @@ class Simulator final : public Machine {
     for (size_t at = 0; at < recipes.size(); ++at) {
       const std::string source = backend_->listing(recipes[at]).text;
       kernels_.at(recipes[at]).cooperates = source.find("reduce.cuh") != std::string::npos;
+      kernels_.at(recipes[at]).cluster = parse_recipe(recipes[at]).schedule.cluster;
       file << format(R"(
         #undef ferrite_kernel
         #define ferrite_kernel kernel{0}

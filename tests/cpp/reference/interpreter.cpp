@@ -10,6 +10,7 @@
 #include "kernel/philox.h"
 #include "support/error.h"
 #include "support/ranges.h"
+#include "symbolic/division.h"
 #include "symbolic/translate.h"
 
 namespace ferrite::reference {
@@ -48,6 +49,7 @@ class Interpreter {
       run_effects(false);
       if (!kernel_.inner.empty()) for_each_element([&] { run_effects(true); });
     });
+    finish_folds();
     return std::move(result_);
   }
 
@@ -81,11 +83,34 @@ class Interpreter {
         if (statement.kind != Kind::store) continue;
         const Value stored = value(statement.operands[0]);
         if (!writes) continue;
+        if (kernel_.is_fold(statement)) {
+          folded_[{at, fold_offset(statement, part())}].push_back(stored);
+          continue;
+        }
         Value& place = element(statement);
         place = statement.accumulates()
                     ? apply(statement.op, std::array{place, stored}, statement.dtype, statement.dtype)
                     : stored;
       }
+    }
+  }
+
+  int64_t part() { return (outer_points_ - 1) / number(ceil_div(product(kernel_.outer), kernel_.parts)); }
+
+  int64_t fold_offset(const Statement& fold, int64_t part) {
+    return number(fold.exprs[0] + (part * product(kernel_.inner)));
+  }
+
+  void finish_folds() {
+    for (int at = 0; at < length(kernel_.body); ++at) {
+      const Statement& fold = kernel_.body[at];
+      if (!kernel_.is_fold(fold)) continue;
+      for_each_element([&] {
+        for (int part = 0; part < kernel_.parts; ++part) {
+          const int64_t offset = fold_offset(fold, part);
+          element(fold.slot, offset) = scan(fold.op, folded_[{at, offset}], fold.dtype).back();
+        }
+      });
     }
   }
 
@@ -96,11 +121,12 @@ class Interpreter {
     });
   }
 
-  Value& element(const Statement& access) {
-    const int64_t offset = number(access.exprs[0]);
-    check(offset >= 0, "the kernel accesses element {} of b{}", offset, access.slot);
-    std::vector<Value>& buffer = result_.buffers[access.slot];
-    while (std::ssize(buffer) <= offset) buffer.push_back(contents_(access.slot, std::ssize(buffer)));
+  Value& element(const Statement& access) { return element(access.slot, number(access.exprs[0])); }
+
+  Value& element(int slot, int64_t offset) {
+    check(offset >= 0, "the kernel accesses element {} of b{}", offset, slot);
+    std::vector<Value>& buffer = result_.buffers[slot];
+    while (std::ssize(buffer) <= offset) buffer.push_back(contents_(slot, std::ssize(buffer)));
     return buffer[offset];
   }
 
@@ -168,6 +194,7 @@ class Interpreter {
   std::vector<Value> values_;
   std::vector<int64_t> computed_at_;
   std::map<const Statement*, std::vector<Value>> scanned_;
+  std::map<std::pair<int, int64_t>, std::vector<Value>> folded_;  // by statement and offset
   int64_t outer_points_ = 0;
   int64_t elements_ = 0;
   Interpretation result_;

@@ -4,6 +4,7 @@
 struct Hooks {
   unsigned block;
   unsigned thread;
+  unsigned cluster;  // how many blocks it has
   void (*barrier)();
   unsigned (*exchange)(unsigned word, int distance);
   void (*fault)(const char* what);

@@ -9,6 +9,7 @@
 #define __global__
 #define __forceinline__ inline
 #define __launch_bounds__(...)
+#define __cluster_dims__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __shared__ static
 #define __grid_constant__
@@ -31,6 +32,7 @@ DEVICE u32 __float_as_uint(f32 x) { return __builtin_bit_cast(u32, x); }
 DEVICE f64 __longlong_as_double(i64 x) { return __builtin_bit_cast(f64, x); }
 DEVICE i64 __double_as_longlong(f64 x) { return __builtin_bit_cast(i64, x); }
 DEVICE u32 __umulhi(u32 a, u32 b) { return u64(a) * b >> 32; }
+DEVICE u32 __funnelshift_r(u32 low, u32 high, u32 bits) { return (u64(high) << 32 | low) >> bits % 32; }
 DEVICE f64 rsqrt(f64 x) { return 1 / sqrt(x); }
 DEVICE f32 rsqrtf(f32 x) { return rsqrt(x); }
 
@@ -70,6 +72,41 @@ DEFINE_ACCESSES(2)
 DEFINE_ACCESSES(4)
 DEFINE_ACCESSES(8)
 DEFINE_ACCESSES(16)
+
+DEVICE void prefetch(const void* from, bool active) {
+  if (active) (void)*static_cast<const volatile char*>(from);
+}
+DEVICE u32 unknown_zero() { return 0; }
+
+/// `__shared__` gives a kernel one variable, so this holds the inboxes of all blocks of the running cluster.
+template <int Slots>
+struct Inbox {
+  struct {
+    int missing;
+    u64 words[Slots];
+  } of[8];
+};
+
+template <int Slots>
+DEVICE void open_inbox(Inbox<Slots>& inbox) {
+  inbox.of[hooks->block % hooks->cluster] = {Slots};
+}
+DEVICE void announce_to_cluster() {}
+DEVICE void wait_for_cluster() { hooks->barrier(); }
+
+template <int Slots>
+DEVICE void send(Inbox<Slots>& inbox, u32 block, u32 slot, u64 word) {
+  if (block >= hooks->cluster || slot >= Slots || inbox.of[block].missing-- <= 0) hooks->fault("no inbox expects this");
+  inbox.of[block].words[slot] = word;
+}
+
+template <int Slots>
+DEVICE const u64* receive(Inbox<Slots>& inbox) {
+  hooks->barrier();
+  const auto& own = inbox.of[hooks->block % hooks->cluster];
+  if (own.missing != 0) hooks->fault("an inbox never fills");
+  return own.words;
+}
 
 DEVICE u32 round_to_bf16(f32 x) {
   const u32 bits = __float_as_uint(x);
