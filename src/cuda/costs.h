@@ -17,7 +17,7 @@ constexpr Costs cuda_costs(int64_t multiprocessors) {
       .shortest_column_part = 128,
       .narrowest_columns = 256,
       .shortest_parted_row = 256,
-      .most_fold_parts = 2 * multiprocessors,
+      .most_fold_parts = multiprocessors,
       .longest_folded_row = 8192,
       .fewest_scan_parts = 8,
       .largest_scratch_bytes = int64_t{1} << 20,

@@ -10,6 +10,7 @@
 #include "cuda/reduction_code.h"
 #include "cuda/size_assumptions.h"
 #include "cuda/statement_code.h"
+#include "cuda/traffic.h"
 #include "cuda/writer.h"
 #include "kernel/dependence.h"
 #include "program/launch_table.h"
@@ -23,8 +24,6 @@ using Kind = Statement::Kind;
 
 /// With at most this many elements in a thread, even weights are loaded before the first reduction.
 constexpr int kFewElements = 8;
-/// A packed row is worked on this many vectors at a time, which bounds the registers for weights and results.
-constexpr int kUnpackedUnits = 2;
 
 template <class T>
 std::vector<T> joined(std::vector<T> first, const std::vector<T>& second) {
@@ -182,11 +181,8 @@ class Emitter {
   }
 
   void stage_outputs() {
-    const Expr count = product(kernel_.inner);
-    const int64_t longest = count.is_constant() ? count.constant() : int64_t{schedule_.across} * schedule_.units * schedule_.width;
-    for (int buffer : find_dense_outputs(kernel_)) {
-      memory_.stage(buffer, layout_.staged_start, longest * schedule_.down() * schedule_.rows);
-    }
+    const int64_t capacity = product(kernel_.inner).constant() * schedule_.down() * schedule_.rows;
+    for (int buffer : find_dense_outputs(kernel_)) memory_.stage(buffer, layout_.staged_start, capacity);
   }
 
   [[nodiscard]] std::vector<Point> held_elements() const { return joined(layout_.elements, layout_.leftovers); }
@@ -200,8 +196,8 @@ class Emitter {
     std::set<int> early;
     for (int at = length(kernel_.body) - 1; at >= 0; --at) {
       const Dependence& own = dependences_[at];
-      const bool misses_caches = differs_between_rows(at) || schedule_.units * schedule_.width <= kFewElements;
-      if (kernel_.body[at].kind == Kind::load && own.per_element && own.depth == 0 && misses_caches) early.insert(at);
+      const bool is_wanted = schedule_.packed ? own.axes == varying_axes(kernel_) : differs_between_rows(at) || schedule_.units * schedule_.width <= kFewElements;
+      if (kernel_.body[at].kind == Kind::load && own.per_element && own.depth == 0 && is_wanted) early.insert(at);
       if (!early.contains(at)) continue;
       for (int used : own.uses) {
         if (dependences_[used].per_element) early.insert(used);
@@ -232,10 +228,14 @@ class Emitter {
     }
   }
 
+  /// One vector at a time, which bounds the registers for weights and results, and skips what a short row lacks.
   void write_packed(const std::vector<int>& statements) {
-    const auto piece = static_cast<size_t>(kUnpackedUnits) * schedule_.width;
-    for (std::span rest(layout_.elements); !rest.empty(); rest = rest.subspan(std::min(piece, rest.size()))) {
-      write_step(statements, rest.first(std::min(piece, rest.size())));
+    if (statements.empty()) return;
+    for (int first = 0; first < length(layout_.elements); first += schedule_.width) {
+      const std::span vector = std::span(layout_.elements).subspan(first, schedule_.width);
+      out_.open(format("if ({})", out_.is_nonnegative(vector[0].guards.back().slack)));
+      write_step(statements, vector);
+      out_.close();
     }
     if (!layout_.leftovers.empty()) write_step(statements, layout_.leftovers);
     memory_.rename_loaded();

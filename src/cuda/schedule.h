@@ -43,6 +43,7 @@ struct Schedule {
   /// Each sweep loops over the inner points. Otherwise the units cover them all, and stay in registers.
   bool looped = false;
   /// Registers hold a row only as it was loaded, two half-precision elements each, and every sweep computes anew.
+  /// A thread has one row.
   bool packed = false;
   /// A block that folds asks the L2 cache for its next rows before it starts on these.
   bool prefetched = false;
@@ -62,6 +63,7 @@ struct Schedule {
   std::vector<int> size_factors;
 
   [[nodiscard]] int down() const { return threads / across; }
+  bool operator==(const Schedule&) const = default;
 };
 
 std::string to_string(Schedule::Kind kind);

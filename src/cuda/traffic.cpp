@@ -29,13 +29,6 @@ bool is_access(const Kernel& kernel, const Statement& statement) {
   return statement.kind == Kind::load || (statement.kind == Kind::store && !kernel.is_fold(statement));
 }
 
-uint64_t varying_axes(const Kernel& kernel) {
-  const Shape extents = kernel.axes();
-  uint64_t axes = 0;
-  for (size_t axis = 0; axis < extents.size(); ++axis) axes |= extents[axis] == 1 ? 0 : uint64_t{1} << axis;
-  return axes;
-}
-
 /// Counts the cache lines that a warp looks up for each of its threads' points.
 class LookupModel {
  public:
@@ -122,7 +115,26 @@ double lines_moved(const Kernel& kernel, const std::vector<Dependence>& dependen
   return bytes * kWarpSize / kLineBytes;
 }
 
+bool rereads(const Kernel& kernel, const std::vector<Dependence>& dependences) {
+  const uint64_t all_axes = varying_axes(kernel);
+  std::set<int> loaded;
+  for (const Sweep& sweep : plan_sweeps(kernel, dependences)) {
+    for (int at : sweep.each_element) {
+      if (kernel.body[at].kind == Kind::load && dependences[at].axes == all_axes && !loaded.insert(at).second)
+        return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
+
+uint64_t varying_axes(const Kernel& kernel) {
+  const Shape extents = kernel.axes();
+  uint64_t axes = 0;
+  for (size_t axis = 0; axis < extents.size(); ++axis) axes |= extents[axis] == 1 ? 0 : uint64_t{1} << axis;
+  return axes;
+}
 
 int Traffic::vector_width() const { return std::clamp(kVectorBytes / element_bytes, 2, 8); }
 
@@ -139,7 +151,9 @@ Traffic measure_traffic(const Kernel& kernel) {
     if (statement.kind == Kind::random) instructions = kRandomInstructions;
     traffic.instructions += instructions;
     if (axes == last_axis && axes != all_axes) traffic.shared_instructions += instructions;
+    if (statement.kind == Kind::load && (axes & last_axis) != 0 && axes != all_axes) ++traffic.weights;
     if (!is_access(kernel, statement) || axes != all_axes) continue;
+    traffic.stores_in_full |= statement.kind == Kind::store;
     // Indices beside the data, as in pooling, should not narrow it to pairs.
     const int bytes = byte_size(statement.dtype);
     traffic.element_bytes = std::max(traffic.element_bytes, statement.dtype == DType::i64 ? bytes / 2 : bytes);
@@ -148,6 +162,7 @@ Traffic measure_traffic(const Kernel& kernel) {
       ++traffic.loads;
     }
   }
+  traffic.rereads = rereads(kernel, dependences);
   return traffic;
 }
 

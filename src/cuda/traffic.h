@@ -12,12 +12,20 @@ struct Traffic {
   int loaded_bytes = 0;   // by full loads
   int loads = 0;          // full ones
   int instructions = 0;
+  /// Loads that vary along the last axis but are not full, such as a norm's weight.
+  int weights = 0;
+  bool stores_in_full = false;
+  /// Whether two sweeps need the same full load.
+  bool rereads = false;
   /// Instructions and loads that vary along the last axis alone, and that points with the same last coordinate share.
   int shared_instructions = 0;
 
   /// The points of a vector. The widest type sets it, so that each instruction of a warp covers whole sectors.
   [[nodiscard]] int vector_width() const;
 };
+
+/// One bit for each axis of more than one point: what a full access depends on.
+uint64_t varying_axes(const Kernel& kernel);
 
 Traffic measure_traffic(const Kernel& kernel);
 

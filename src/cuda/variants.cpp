@@ -1,10 +1,12 @@
 #include "cuda/variants.h"
 
 #include <algorithm>
-#include <array>
+#include <optional>
 #include <utility>
 
+#include "cuda/budgets.h"
 #include "cuda/layout.h"
+#include "cuda/row_tuning.h"
 #include "cuda/schedule.h"
 #include "cuda/size_assumptions.h"
 #include "cuda/traffic.h"
@@ -17,9 +19,33 @@
 namespace ferrite::cuda {
 namespace {
 
-/// Rows of symbolic length get a variant for up to each of these lengths, and one for the rest.
-constexpr auto kRowLengths = std::to_array<int64_t>({32, 128, 512, 1024, 4096});
-constexpr auto kGeneralRowLengths = std::to_array<int64_t>({256});
+/// Rows of symbolic length get a variant for up to each power of two in this range, and one for the rest.
+constexpr int64_t kShortestBound = 4;
+constexpr int64_t kLongestBound = int64_t{1} << 19;
+/// Up to here, rows that are not whole vectors get one halfway between too: their idle elements cost as much as others.
+constexpr int64_t kLongestFineBound = 192;
+/// The only bound for the variants that assume nothing.
+constexpr int64_t kGeneralBound = 256;
+/// A symbolic number of rows is taken for this or for kTypicalRows, whichever is nearer on a logarithmic scale.
+constexpr int64_t kFewRows = 16;
+constexpr int64_t kMostFewRows = 256;
+static_assert(kMostFewRows * kMostFewRows == kFewRows * kTypicalRows);
+
+constexpr int kFirstArchitectureWithClusters = 90;
+constexpr int kLargestPortableCluster = 8;
+
+/// In rising order, for rows whose length is a multiple of `factor`.
+std::vector<int64_t> row_bounds(int64_t factor, bool aligned) {
+  std::vector<int64_t> bounds;
+  for (int64_t bound = kShortestBound; aligned && bound <= kLongestBound; bound *= 2) {
+    bounds.push_back(bound);
+    if (factor == 1 && bound < kLongestFineBound) bounds.push_back(bound + (bound / 2));
+  }
+  if (!aligned) bounds = {kGeneralBound};
+  // A row of `768*s0` elements is never short, unless it is empty.
+  std::erase_if(bounds, [&](int64_t bound) { return bound < factor; });
+  return bounds;
+}
 
 bool is_false(const Expr& condition) { return provably_nonnegative(-1 - condition); }
 
@@ -54,10 +80,10 @@ class VariantLister {
     if (divisible.size_factors != ones) {
       std::ranges::copy(divisibility_conditions(kernel_, divisible.size_factors),
                         std::back_inserter(divisible.conditions));
-      add(divisible, kRowLengths);
+      add(divisible);
     }
-    add(fast, kRowLengths);
-    add({.aligned = false, .long_index = true, .size_factors = ones}, kGeneralRowLengths);
+    add(fast);
+    add({.aligned = false, .long_index = true, .size_factors = ones});
     return std::move(variants_);
   }
 
@@ -71,23 +97,54 @@ class VariantLister {
     return axes;
   }
 
-  void add(const Tier& tier, std::span<const int64_t> row_lengths) {
+  void add(const Tier& tier) {
     const Kernel scaled = with_scaled_sizes(kernel_, tier.size_factors);
-    const Expr row = product(kernel_.inner);
-    if (has_rows_ && !row.is_constant()) {
-      // A row of `768*s0` elements is never short, unless it is empty.
-      const int64_t shortest = known_factor(product(scaled.inner));
-      for (int64_t longest : row_lengths) {
-        if (longest >= shortest) add_one(tier, scaled, longest).conditions.push_back(longest - row);
-      }
+    const Circumstances given{
+        .multiprocessors = multiprocessors_,
+        .aligned = tier.aligned,
+        .largest_cluster = architecture_ >= kFirstArchitectureWithClusters ? kLargestPortableCluster : 1};
+    if (has_rows_) {
+      add_rows(tier, scaled, RowTuner(scaled, given));
+    } else {
+      add_one(tier, scaled, scaled.inner.empty() ? tune_pointwise(scaled, given) : tune_columns(scaled, given));
     }
-    add_one(tier, scaled, std::nullopt);
   }
 
-  KernelVariant& add_one(const Tier& tier, const Kernel& scaled, std::optional<int64_t> longest_row) {
-    const Circumstances given{.multiprocessors = multiprocessors_, .aligned = tier.aligned, .longest_row = longest_row};
-    const auto tune_reduction = has_rows_ ? tune_rows : tune_columns;
-    Schedule schedule = scaled.inner.empty() ? tune_pointwise(scaled, given) : tune_reduction(scaled, given);
+  /// The schedules for many rows and for few, up to one length.
+  struct Band {
+    std::optional<int64_t> longest;
+    Schedule many;
+    Schedule few;
+  };
+
+  [[nodiscard]] Band tune_band(const RowTuner& tuner, const Tier& tier, std::optional<int64_t> longest) const {
+    const Schedule many = tuner.tune({.longest = longest});
+    if (!tier.aligned || product(kernel_.outer).is_constant()) return {longest, many, many};
+    // Nothing but reaching more multiprocessors is worth another build.
+    const Schedule few = tuner.tune({.longest = longest, .count = kFewRows});
+    return {longest, many, few.cluster * few.across > many.cluster * many.across && few.cluster > 1 ? few : many};
+  }
+
+  void add_rows(const Tier& tier, const Kernel& scaled, const RowTuner& tuner) {
+    std::vector<Band> bands;
+    const auto add_band = [&](std::optional<int64_t> longest) {
+      Band band = tune_band(tuner, tier, longest);
+      if (!bands.empty() && bands.back().many == band.many && bands.back().few == band.few) bands.pop_back();
+      bands.push_back(std::move(band));
+    };
+    if (const Expr row = product(scaled.inner); !row.is_constant()) {
+      std::ranges::for_each(row_bounds(known_factor(row), tier.aligned), add_band);
+    }
+    add_band(std::nullopt);
+    for (const auto& [longest, many, few] : bands) {
+      Tier bounded = tier;
+      if (longest) bounded.conditions.push_back(*longest - product(kernel_.inner));
+      if (few != many) add_one(bounded, scaled, few).conditions.push_back(kMostFewRows - product(kernel_.outer));
+      add_one(bounded, scaled, many);
+    }
+  }
+
+  KernelVariant& add_one(const Tier& tier, const Kernel& scaled, Schedule schedule) {
     schedule.aligned = tier.aligned;
     schedule.long_index = tier.long_index;
     schedule.approximate = true;

@@ -12,7 +12,8 @@ namespace ferrite::cuda {
 ///  2. the same without the multiples, if there were any;
 ///  3. any alignment, and 64-bit indices.
 ///
-/// If rows have a symbolic length, each of these is split by that length.
+/// If rows have a symbolic length, each of these is split by that length: a launch takes the variant with the
+/// nearest bound that covers its rows. If their number is symbolic, long rows are split by that too.
 std::vector<KernelVariant> list_variants(const Kernel& kernel, Launches launches, int architecture,
                                          int multiprocessors);
 

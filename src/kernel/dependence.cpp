@@ -79,6 +79,8 @@ std::vector<Sweep> plan_sweeps(const Kernel& kernel, const std::vector<Dependenc
   return sweeps;
 }
 
+int count_sweeps(const Kernel& kernel) { return length(plan_sweeps(kernel, find_dependences(kernel))) - 1; }
+
 bool reduces_columns(const Kernel& kernel) {
   if (kernel.outer.empty() || kernel.inner.empty() || kernel.parts > 0) return false;
   const int last_outer = length(kernel.outer) - 1;

@@ -32,6 +32,9 @@ struct Sweep {
 /// The fewest sweeps that run `kernel`. Without inner axes, that is one entry with everything in `before`.
 std::vector<Sweep> plan_sweeps(const Kernel& kernel, const std::vector<Dependence>& dependences);
 
+/// How many of those visit the elements.
+int count_sweeps(const Kernel& kernel);
+
 /// Whether most of the traffic of a kernel with inner axes is contiguous along the last outer axis rather than an inner
 /// one, so that neighbouring lanes should take neighbouring outer points.
 bool reduces_columns(const Kernel& kernel);

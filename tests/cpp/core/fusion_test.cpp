@@ -70,6 +70,21 @@ TEST(Fuse, SiblingsJoinOnlyIfTheyReadTheSameElements) {
   EXPECT_EQ(fused(graph, "%1"), "[store %4] [store %7]");
 }
 
+TEST(Fuse, FoldJoinsAReductionOfItsRowsButNotItsOwnUser) {
+  EXPECT_EQ(fused(R"(graph(%0: f32[4, 64]{64, 1}) {
+    %1: f32[4, 64] = load %0
+    %2: f32[4, 1] = reduce max %1 [1]
+    %3: f32[4, 1]{1, 1} = materialize %2
+    %4: f32[4, 64] = fold add %1
+    %5: f32[4, 64]{64, 1} = materialize %4
+    %6: f32[4, 64] = load %5
+    %7: f32[4, 64] = abs %6
+    %8: f32[4, 64]{64, 1} = materialize %7
+    return %3, %8
+  })"),
+            "[store %3, store %5] [store %8]");
+}
+
 TEST(Fuse, CallInBetweenMovesAheadUnlessItNeedsTheFirstKernelOrIsOrdered) {
   const char* const graph = R"(graph(%0: f32[64]{1}) {
     %1: f32[64] = load %0
@@ -161,6 +176,20 @@ TEST(CanonicalKernels, ShapesSymbolsOffsetsAndConstantsAreNoPartOfTheText) {
   EXPECT_EQ(join(transposed.sizes), "s5");
   EXPECT_EQ(join(transposed.scalars), "3.0");
   EXPECT_EQ(transposed.buffers.at(0).offset, 1024);
+}
+
+TEST(CanonicalKernels, FoldIsAStoreThatCombines) {
+  const KernelCall call = only_kernel(R"(graph(%0: f32[s0, 64]{64, 1}) {
+    %1: f32[s0, 64] = load %0
+    %2: f32[5, 64] = fold add %1
+    %3: f32[5, 64]{64, 1} = materialize %2
+    return %3
+  })");
+  EXPECT_EQ(to_string(call.kernel), R"(kernel buffers [f32, out f32] sizes 1 arguments [] outer [s0] inner [64] parts 5 {
+  %0: f32 = load b0[64*i0 + i1]
+  store add b1[i1], %0
+}
+)");
 }
 
 TEST(CanonicalKernels, AxisIsSplitToRemoveADivisionAndAnOffsetMovesIntoTheAddress) {

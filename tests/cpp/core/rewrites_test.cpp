@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "graph/text.h"
 #include "graph/verify.h"
 #include "passes/common_subexpressions.h"
@@ -7,6 +9,7 @@
 #include "passes/realize.h"
 #include "passes/simplify.h"
 #include "passes/split_reductions.h"
+#include "support/format.h"
 
 namespace ferrite {
 namespace {
@@ -31,6 +34,8 @@ Costs small_processor(Device /*device*/) {
           .shortest_column_part = 128,
           .narrowest_columns = 16,
           .shortest_parted_row = 16,
+          .most_fold_parts = 4,
+          .longest_folded_row = 16,
           .fewest_scan_parts = 4};
 }
 
@@ -264,6 +269,28 @@ TEST(DeadCode, EffectsAndWhatTheyNeedStay) {
     call "fill" %0 ($0) !mutating
     return
   })");
+}
+
+TEST(SplitReductions, ColumnsAreFoldedOnlyWhereTheirRowsAreReducedToo) {
+  const auto folds = [](int columns, std::string_view reduced) {
+    const Graph result = split(parse_graph(format(R"(graph(%0: f32[s0, {0}]{{{0}, 1}}, %1: f32[s0, {0}]{{{0}, 1}}) {{
+      %2: f32[s0, {0}] = load %0
+      %3: f32[s0, {0}] = load %1
+      %4: f32[s0, {0}] = exp {1}
+      %5: f32[s0, 1] = reduce max %4 [1]
+      %6: f32[s0, 1]{{1, 1}} = materialize %5
+      %7: f32[s0, {0}] = abs %2
+      %8: f32[1, {0}] = reduce add %7 [0]
+      %9: f32[1, {0}]{{{0}, 1}} = materialize %8
+      return %6, %9
+    }})",
+                                                  columns, reduced)));
+    verify(result);
+    return std::ranges::count(result.nodes, Op::fold, &Node::op);
+  };
+  EXPECT_EQ(folds(16, "%2"), 1);
+  EXPECT_EQ(folds(16, "%3"), 0);
+  EXPECT_EQ(folds(17, "%2"), 0);
 }
 
 TEST(SplitReductions, OneLongRowIsReducedInParts) {

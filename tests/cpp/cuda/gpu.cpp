@@ -15,6 +15,8 @@ class Gpu final : public Machine {
  public:
   explicit Gpu(const CudaDeviceFacts& facts) : architecture_((10 * facts.major) + facts.minor) {}
 
+  [[nodiscard]] int major() const override { return architecture_ / 10; }
+
   void build(const std::vector<std::string>& recipes) override {
     for (const std::string& recipe : recipes) kernels_[recipe];
     run_in_parallel(recipes.size(), std::thread::hardware_concurrency(), [&](size_t at) {

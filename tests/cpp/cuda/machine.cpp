@@ -25,9 +25,9 @@ const std::string& nvrtc_library() {
   return found;
 }
 
-std::unique_ptr<Backend> h100_backend(int multiprocessors) {
+std::unique_ptr<Backend> backend_for(int major, int multiprocessors) {
   return make_cuda_backend(
-      {.major = 9, .minor = 0, .multiprocessors = multiprocessors, .nvrtc_library = nvrtc_library()});
+      {.major = major, .minor = 0, .multiprocessors = multiprocessors, .nvrtc_library = nvrtc_library()});
 }
 
 void OnEachMachine::SetUp() {

@@ -36,6 +36,8 @@ class Machine {
   Machine& operator=(Machine&&) = delete;
   virtual ~Machine() = default;
 
+  /// The major number of its compute capability.
+  [[nodiscard]] virtual int major() const { return 9; }
   /// Builds all that later launches need, at once.
   virtual void build(const std::vector<std::string>& recipes) = 0;
   /// Throws if the kernel fails.
@@ -49,7 +51,8 @@ std::unique_ptr<Machine> make_gpu();
 
 /// The first NVRTC that loads, or an empty name.
 const std::string& nvrtc_library();
-std::unique_ptr<Backend> h100_backend(int multiprocessors = 132);
+std::unique_ptr<Backend> backend_for(int major, int multiprocessors = 132);
+inline std::unique_ptr<Backend> h100_backend(int multiprocessors = 132) { return backend_for(9, multiprocessors); }
 
 /// Tests that run on the simulator, and again on a GPU where there is one.
 class OnEachMachine : public testing::TestWithParam<std::string> {

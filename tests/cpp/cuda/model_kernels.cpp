@@ -245,6 +245,61 @@ Case layer_norm_backward(int64_t rows, int64_t columns) {
                rows, columns);
 }
 
+Case layer_norm(int64_t rows, int64_t columns) {
+  return sized("layer_norm", R"(
+    kernel buffers [bf16, bf16, bf16, out bf16] sizes 0 arguments [] outer [{0}] inner [{1}] {{
+      %0: bf16 = load b0[{1}*i0 + i1]
+      %1: f32 = cast %0
+      %2: f32 = reduce add %1
+      %3: f32 = constant {1}.0
+      %4: f32 = div %2, %3
+      %5: f32 = sub %1, %4
+      %6: f32 = mul %5, %5
+      %7: f32 = reduce add %6
+      %8: f32 = div %7, %3
+      %9: f32 = rsqrt %8
+      %10: f32 = mul %5, %9
+      %11: bf16 = load b1[i1]
+      %12: f32 = cast %11
+      %13: bf16 = load b2[i1]
+      %14: f32 = cast %13
+      %15: f32 = fma %10, %12, %14
+      %16: bf16 = cast %15
+      store b3[{1}*i0 + i1], %16
+    }})",
+               rows, columns);
+}
+
+Case folding_layer_norm_backward(int64_t rows, int64_t columns, int64_t parts) {
+  return sized("folding_layer_norm_backward", R"(
+    kernel buffers [bf16, bf16, bf16, f32, f32, out bf16, out f32, out f32] sizes 0 arguments []
+        outer [{0}] inner [{1}] parts {2} {{
+      %0: bf16 = load b0[{1}*i0 + i1]
+      %1: f32 = cast %0
+      %2: bf16 = load b1[i1]
+      %3: f32 = cast %2
+      %4: f32 = mul %1, %3
+      %5: bf16 = load b2[{1}*i0 + i1]
+      %6: f32 = cast %5
+      %7: f32 = load b3[i0]
+      %8: f32 = load b4[i0]
+      %9: f32 = sub %6, %7
+      %10: f32 = mul %9, %8
+      %11: f32 = mul %4, %10
+      %12: f32 = reduce add %4
+      %13: f32 = reduce add %11
+      %14: f32 = fma %10, %13, %12
+      %15: f32 = sub %4, %14
+      %16: f32 = mul %15, %8
+      %17: bf16 = cast %16
+      %18: f32 = mul %1, %10
+      store b5[{1}*i0 + i1], %17
+      store add b6[i1], %18
+      store add b7[i1], %1
+    }})",
+               rows, columns, parts);
+}
+
 Case rms_norm(int64_t rows, int64_t columns) {
   return sized("rms_norm", R"(
     kernel buffers [bf16, bf16, out bf16] sizes 0 arguments [] outer [{0}] inner [{1}] {{
@@ -318,6 +373,12 @@ std::vector<Case> at_full_size() {
           residual_dropout_layer_norm(8192, 768),
           layer_norm_backward(65536, 1024),
           layer_norm_backward(1024, 8192),
+          folding_layer_norm_backward(262144, 1024, 132),
+          folding_layer_norm_backward(4096, 768, 132),
+          folding_layer_norm_backward(8192, 8192, 132),
+          layer_norm(1 << 22, 25),
+          layer_norm(65536, 1001),
+          layer_norm(1024, 262144),
           rms_norm(1, 2048),
           group_norm_silu(512, 10, 9216),
           column_sums(64, 128, 768),

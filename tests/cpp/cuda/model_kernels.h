@@ -22,6 +22,9 @@ reference::Case softmax(int64_t rows, int64_t columns);
 reference::Case cross_entropy(int64_t rows, int64_t columns);
 reference::Case residual_dropout_layer_norm(int64_t rows, int64_t columns);
 reference::Case layer_norm_backward(int64_t rows, int64_t columns);
+reference::Case layer_norm(int64_t rows, int64_t columns);
+/// With the parts of the weight's and the bias's gradients.
+reference::Case folding_layer_norm_backward(int64_t rows, int64_t columns, int64_t parts);
 reference::Case rms_norm(int64_t rows, int64_t columns);
 reference::Case group_norm_silu(int64_t rows, int64_t channels, int64_t pixels);
 reference::Case column_sums(int64_t chunks, int64_t rows, int64_t columns);

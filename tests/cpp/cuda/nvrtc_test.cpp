@@ -29,11 +29,11 @@ std::string message_of(const std::function<void()>& action) {
 
 TEST_F(Compilation, ModelKernelsStayInRegisters) {
   const Nvrtc nvrtc(nvrtc_library());
-  const std::unique_ptr<Backend> backend = h100_backend();
   for (const reference::Case& each : models::at_full_size()) {
-    const std::string source = backend->listing(backend->schedule(parse_kernel(each.text)).front().recipe).text;
-    for (const int architecture : {80, 90}) {
-      const std::string log = nvrtc.compile(source, architecture).log;
+    for (const int major : {8, 9}) {
+      const std::unique_ptr<Backend> backend = backend_for(major);
+      const std::string source = backend->listing(backend->schedule(parse_kernel(each.text)).front().recipe).text;
+      const std::string log = nvrtc.compile(source, 10 * major).log;
       EXPECT_NE(log.find(" 0 bytes stack frame, 0 bytes spill stores"), std::string::npos) << each.name << '\n' << log;
     }
   }
@@ -43,6 +43,7 @@ TEST_F(Compilation, TheCorpusBuildsOnSeveralThreadsAtOnce) {
   const std::unique_ptr<Backend> backend = h100_backend();
   std::vector<reference::Case> cases = reference::corpus();
   std::ranges::copy(reference::atomic_scatter_cases(), std::back_inserter(cases));
+  std::ranges::copy(reference::fold_cases(), std::back_inserter(cases));
   run_in_parallel(cases.size(), std::max(2U, std::thread::hardware_concurrency()), [&](size_t at) {
     const std::vector<KernelVariant> variants = backend->schedule(parse_kernel(cases[at].text));
     for (const KernelVariant& variant : {variants.front(), variants.back()}) {

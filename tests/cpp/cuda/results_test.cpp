@@ -32,12 +32,15 @@ enum class Tried : uint8_t {
   on_an_h100,
   /// On one multiprocessor small tensors get the schedules of large ones.
   as_if_large,
+  /// The same with no clusters.
+  on_a_small_ampere,
 };
 
 class Results : public OnEachMachine {
  protected:
   void expect_interpreters_answers(const std::vector<Case>& cases, Tried how) {
-    const std::unique_ptr<Backend> backend = h100_backend(how == Tried::as_if_large ? 1 : 132);
+    const std::unique_ptr<Backend> backend = 
+        backend_for(how == Tried::on_a_small_ampere ? 8 : machine().major(), how == Tried::on_an_h100 ? 132 : 1);
     struct Attempt {
       std::string name;
       Trial* trial;
@@ -85,6 +88,45 @@ TEST_P(Results, OfScansAreTheInterpreters) {
 
 TEST_P(Results, OfAtomicUpdatesAreTheInterpreters) {
   expect_interpreters_answers(reference::atomic_scatter_cases(), Tried::on_an_h100);
+}
+
+TEST_P(Results, OfFoldsAreTheInterpreters) {
+  expect_interpreters_answers(reference::fold_cases(), Tried::on_an_h100);
+  expect_interpreters_answers({models::folding_layer_norm_backward(83, 1024, 2)}, Tried::on_an_h100);
+}
+
+TEST_P(Results, OfLongRowsAreTheInterpreters) {
+  using namespace models;
+  const Case of_many_types{.name = "long_rows_of_many_types", .text = R"(
+    kernel buffers [i16, out i64, out bool, out f64] sizes 0 arguments [] outer [2] inner [40003] {
+      %0: i16 = load b0[40003*i0 + i1]
+      %1: i16 = reduce max %0
+      %2: bool = eq %0, %1
+      %3: i64 = index [i1]
+      %4: i64 = constant 40003
+      %5: i64 = select %2, %3, %4
+      %6: i64 = reduce min %5
+      %7: bool = reduce min %2
+      %8: f64 = cast %0
+      %9: f64 = reduce add %8
+      store b1[i0], %6
+      store b2[i0], %7
+      store b3[i0], %9
+    })"};
+  Case special = softmax(2, 20000);
+  special.fill = reference::Fill::special;
+  const std::vector<Case> cases{softmax(2, 70001),           layer_norm(3, 20001),          layer_norm_backward(2, 24576),
+                                group_norm_silu(2, 10, 4096), residual_dropout_layer_norm(2, 12290), of_many_types, special};
+  for (const Tried how : {Tried::on_an_h100, Tried::as_if_large, Tried::on_a_small_ampere}) {
+    expect_interpreters_answers(cases, how);
+  }
+}
+
+TEST_P(Results, OfShortRowsAreTheInterpreters) {
+  using namespace models;
+  expect_interpreters_answers({softmax(9001, 3), softmax(2051, 25), layer_norm(4099, 7), layer_norm(301, 127),
+                               layer_norm(263, 197), layer_norm(19, 511)},
+                              Tried::as_if_large);
 }
 
 TEST_P(Results, StayTheSameUnderTheSchedulesOfLargeTensors) {
@@ -140,10 +182,13 @@ TEST_P(Results, AreRightOnBothSidesOfEachRowLengthThatSplitsVariants) {
       store b2[s1*i0 + i1], %5
     })"};
   rows.sizes.clear();
-  for (const int64_t boundary : {32, 128, 256, 512, 1024, 4096}) {
+  for (const int64_t boundary : {4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 512, 1024, 2048, 4096}) {
     for (const int64_t step : {-1, 0, 1, 8}) rows.sizes.push_back({5, boundary + step});
   }
   expect_interpreters_answers({rows}, Tried::on_an_h100);
+  rows.sizes = {{2, 16384}, {2, 16385}, {2, 32768}, {2, 32776}, {1, 65535}, {1, 524289}};
+  expect_interpreters_answers({rows}, Tried::on_an_h100);
+  expect_interpreters_answers({rows}, Tried::as_if_large);
 }
 
 TEST_P(Results, AreRightAtArbitraryShapes) {

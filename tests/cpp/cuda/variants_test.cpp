@@ -23,6 +23,16 @@ constexpr std::string_view kAddRow = R"(
     store b2[s1*i0 + i1], %5
   })";
 
+constexpr std::string_view kCentreRows = R"(
+  kernel buffers [bf16, out bf16] sizes 2 arguments [] outer [s0] inner [s1] {
+    %0: bf16 = load b0[s1*i0 + i1]
+    %1: f32 = cast %0
+    %2: f32 = reduce max %1
+    %3: f32 = sub %1, %2
+    %4: bf16 = cast %3
+    store b1[s1*i0 + i1], %4
+  })";
+
 std::string recipe_for(std::string_view text, const std::vector<int64_t>& sizes = {}) {
   const auto holds = [&](const Expr& condition) {
     return evaluate(condition, [&](const Atom& size) { return sizes.at(size.id); }) >= 0;
@@ -33,12 +43,20 @@ std::string recipe_for(std::string_view text, const std::vector<int64_t>& sizes 
   fail("no variant serves the sizes");
 }
 
+Schedule schedule_for(std::string_view text, const std::vector<int64_t>& sizes = {}) {
+  return parse_recipe(recipe_for(text, sizes)).schedule;
+}
+
+int64_t held_elements(const Schedule& schedule) {
+  return int64_t{schedule.cluster} * schedule.across * schedule.units * schedule.width;
+}
+
 using Names = std::set<std::string>;
 
 /// The kinds of access in the code, such as `load16`.
 Names accesses_of(std::string_view text, const std::vector<int64_t>& sizes = {}) {
   const std::string source = h100_backend()->listing(recipe_for(text, sizes)).text;
-  const std::regex access("(load|store)[0-9]+|copy_out");
+  const std::regex access("(load|store)[0-9]+(_shifted)?|copy_out");
   return {std::sregex_token_iterator(source.begin(), source.end(), access), {}};
 }
 
@@ -93,13 +111,47 @@ TEST(Accesses, AreWideInsideLongRowsOfOddLength) {
   EXPECT_EQ(accesses_of(models::softmax(8192, 50257).text), (Names{"load2", "load16", "store2", "store16"}));
 }
 
+TEST(Accesses, ToTheWeightsOfSuchRowsAreWideToo) {
+  EXPECT_TRUE(accesses_of(models::layer_norm(8192, 1001).text).contains("load16_shifted"));
+}
+
 TEST(Accesses, ThatWouldSplitSectorsAreStaged) {
   EXPECT_EQ(accesses_of(models::softmax(1 << 20, 50).text), (Names{"load4", "copy_out"}));
 }
 
 TEST(Schedules, ReadARowOnceWhereItFitsInRegisters) {
-  EXPECT_FALSE(parse_recipe(recipe_for(models::layer_norm_backward(1024, 8192).text)).schedule.looped);
-  EXPECT_TRUE(parse_recipe(recipe_for(models::layer_norm_backward(1024, 65536).text)).schedule.looped);
+  EXPECT_FALSE(schedule_for(models::layer_norm_backward(1024, 8192).text).looped);
+  EXPECT_FALSE(schedule_for(models::layer_norm_backward(1024, 65536).text).looped);
+  EXPECT_TRUE(schedule_for(models::layer_norm_backward(1024, 1 << 20).text).looped);
+}
+
+TEST(Schedules, SpreadARowOverAClusterFromHopperOn) {
+  const Kernel kernel = parse_kernel(models::softmax(2048, 131072).text);
+  const Schedule hopper = parse_recipe(backend_for(9)->schedule(kernel).front().recipe).schedule;
+  EXPECT_TRUE(hopper.cluster > 1 && hopper.packed && !hopper.looped) << to_string(hopper);
+  for (const KernelVariant& variant : backend_for(8)->schedule(kernel)) {
+    const Schedule ampere = parse_recipe(variant.recipe).schedule;
+    EXPECT_TRUE(ampere.cluster == 1 && ampere.looped) << to_string(ampere);
+  }
+}
+
+TEST(Schedules, GiveAThreadSeveralRowsOnlyIfTheyAreShortAndMany) {
+  EXPECT_GT(schedule_for(models::softmax(1 << 22, 3).text).rows, 1);
+  EXPECT_EQ(schedule_for(models::softmax(1 << 10, 3).text).rows, 1);
+  EXPECT_EQ(schedule_for(models::softmax(1 << 20, 1024).text).rows, 1);
+}
+
+TEST(Variants, NoneMasksOffMostOfItsTile) {
+  for (int64_t length = 3; length <= 262144; length += 1 + (length / 3)) {
+    const Schedule schedule = schedule_for(kCentreRows, {4096, length});
+    EXPECT_FALSE(schedule.looped) << length;
+    EXPECT_LE(held_elements(schedule), 2 * length) << length << ": " << to_string(schedule);
+  }
+}
+
+TEST(Variants, FewLongRowsAreSpreadWiderThanMany) {
+  EXPECT_GT(schedule_for(kCentreRows, {8, 32768}).cluster, schedule_for(kCentreRows, {8192, 32768}).cluster);
+  EXPECT_EQ(recipe_for(kCentreRows, {8, 512}), recipe_for(kCentreRows, {8192, 512}));
 }
 
 }  // namespace

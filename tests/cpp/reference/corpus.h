@@ -39,6 +39,9 @@ std::vector<Case> corpus();
 std::vector<Case> ordered_scatter_cases();
 std::vector<Case> atomic_scatter_cases();
 
+/// Kernels with parts, which only a GPU takes.
+std::vector<Case> fold_cases();
+
 /// Kernels in which a `bind` fails.
 std::vector<Case> index_error_cases();
 
