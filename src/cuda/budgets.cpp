@@ -38,8 +38,8 @@ int most_held_elements(const Traffic& traffic) {
 }
 
 int loop_units(const Traffic& traffic, int width, int64_t per_thread, int bytes_in_flight) {
-  const int most =
-      limited(bytes_in_flight / (width * bytes_per_point(traffic)), 1, 2 * affordable_units(traffic, width, kMostUnits));
+  const int most = limited(bytes_in_flight / (width * bytes_per_point(traffic)), 1,
+                           2 * affordable_units(traffic, width, kMostUnits));
   return static_cast<int>(divide_up(per_thread, divide_up(per_thread, most)));
 }
 

@@ -17,6 +17,7 @@ constexpr Costs cuda_costs(int64_t multiprocessors) {
       .shortest_column_part = 128,
       .narrowest_columns = 256,
       .shortest_parted_row = 256,
+      .widened_columns = 128 * multiprocessors,
       .most_fold_parts = multiprocessors,
       .longest_folded_row = 8192,
       .fewest_scan_parts = 8,

@@ -63,7 +63,8 @@ class Emitter {
     std::string text = format("// {}\n#include \"math.cuh\"\n", schedule_);
     if (kernel_.has(Kind::random)) text += "#include \"random.cuh\"\n";
     if (kernel_.has(Kind::scan)) text += "#include \"scan.cuh\"\n";
-    if (kernel_.parts == 0 && std::ranges::any_of(kernel_.body, &Statement::accumulates)) text += "#include \"atomics.cuh\"\n";
+    if (kernel_.parts == 0 && std::ranges::any_of(kernel_.body, &Statement::accumulates))
+      text += "#include \"atomics.cuh\"\n";
     if (schedule_.batched) text += "#include \"batch.cuh\"\n";
     if (!kernel_.inner.empty()) text += "#include \"reduce.cuh\"\n";
     if (schedule_.cluster > 1) text += "#include \"cluster.cuh\"\n";
@@ -196,7 +197,9 @@ class Emitter {
     std::set<int> early;
     for (int at = length(kernel_.body) - 1; at >= 0; --at) {
       const Dependence& own = dependences_[at];
-      const bool is_wanted = schedule_.packed ? own.axes == varying_axes(kernel_) : differs_between_rows(at) || schedule_.units * schedule_.width <= kFewElements;
+      const bool is_wanted = schedule_.packed
+                                 ? own.axes == varying_axes(kernel_)
+                                 : differs_between_rows(at) || schedule_.units * schedule_.width <= kFewElements;
       if (kernel_.body[at].kind == Kind::load && own.per_element && own.depth == 0 && is_wanted) early.insert(at);
       if (!early.contains(at)) continue;
       for (int used : own.uses) {

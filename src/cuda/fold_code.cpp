@@ -15,7 +15,8 @@ constexpr int kMostRunBytes = 32;
 
 }  // namespace
 
-FoldCode::FoldCode(Writer& out, MemoryCode& memory, const Kernel& kernel, const Schedule& schedule, const Layout& layout)
+FoldCode::FoldCode(Writer& out, MemoryCode& memory, const Kernel& kernel, const Schedule& schedule,
+                   const Layout& layout)
     : out_(out),
       memory_(memory),
       kernel_(kernel),
@@ -29,7 +30,9 @@ FoldCode::FoldCode(Writer& out, MemoryCode& memory, const Kernel& kernel, const 
   while (run_ * widest_ > kMostRunBytes || columns_ % run_ != 0) --run_;
 }
 
-std::string FoldCode::total(int at, int column) const { return format("f{}[{}][{}]", at, column / run_, column % run_); }
+std::string FoldCode::total(int at, int column) const {
+  return format("f{}[{}][{}]", at, column / run_, column % run_);
+}
 
 void FoldCode::start() {
   for (int at : folds_) {

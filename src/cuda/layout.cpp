@@ -133,9 +133,8 @@ class LayoutBuilder {
       add_rows_of_block();
     }
     const int sharers = schedule_.across * schedule_.cluster;
-    const Expr rank = schedule_.cluster == 1
-                          ? x_
-                          : define("rank", (block_ % schedule_.cluster * schedule_.across) + x_, sharers);
+    const Expr rank =
+        schedule_.cluster == 1 ? x_ : define("rank", (block_ % schedule_.cluster * schedule_.across) + x_, sharers);
     const std::vector<Expr> vectors = inner_vectors(rank, sharers, product(kernel_.inner) / schedule_.width);
     for (int owner = 0; owner < schedule_.rows; ++owner) {
       if (schedule_.peeled) {
@@ -148,8 +147,9 @@ class LayoutBuilder {
 
   void add_rows_of_block() {
     const int per_block = down_ * schedule_.rows;
-    const Expr first =
-        schedule_.cluster == 1 ? block_ * per_block : define("cluster", block_ / schedule_.cluster, blocks_ / schedule_.cluster) * per_block;
+    const Expr first = schedule_.cluster == 1
+                           ? block_ * per_block
+                           : define("cluster", block_ / schedule_.cluster, blocks_ / schedule_.cluster) * per_block;
     for (int k = 0; k < schedule_.rows; ++k) add_outer_vector(layout_.outer, first + (int64_t{k} * down_) + y_, 1);
     if (!schedule_.staged) return;
     layout_.staged_start = first * product(kernel_.inner);

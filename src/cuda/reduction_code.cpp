@@ -34,7 +34,8 @@ void ReductionCode::set_up_shared_memory() {
 
 void ReductionCode::set_up_cluster() {
   for (int at : all_) {
-    out_.line(format("__shared__ Inbox<{}> inbox{}[{}];", schedule_.cluster * schedule_.threads / kWarpSize, at, owners_));
+    out_.line(
+        format("__shared__ Inbox<{}> inbox{}[{}];", schedule_.cluster * schedule_.threads / kWarpSize, at, owners_));
   }
   out_.open("if (thread == 0)");
   write_each(all_, "open_inbox(inbox{2}[{5}]);");

@@ -38,7 +38,9 @@ int whole_power_of_two(int64_t value, int least, int most) {
   return static_cast<int>(std::bit_floor(static_cast<unsigned>(limited(value, least, most))));
 }
 
-int64_t count_vectors(const Schedule& schedule, int64_t length) { return std::max<int64_t>(1, length / schedule.width); }
+int64_t count_vectors(const Schedule& schedule, int64_t length) {
+  return std::max<int64_t>(1, length / schedule.width);
+}
 
 }  // namespace
 
@@ -157,8 +159,8 @@ bool RowTuner::hold_in_cluster(Schedule& schedule, const Rows& rows) const {
   if (vectors > int64_t{most_units} * most_threads * given_.largest_cluster) return false;
 
   // Few rows are spread wider, to reach more multiprocessors.
-  const int64_t for_machine = std::min({busy_threads() / rows.count, vectors / 2,
-                                        int64_t{kRoomyBlockThreads} * given_.largest_cluster});
+  const int64_t for_machine =
+      std::min({busy_threads() / rows.count, vectors / 2, int64_t{kRoomyBlockThreads} * given_.largest_cluster});
   const int64_t sharers = std::max(divide_up(vectors, most_units), for_machine);
   schedule.threads = power_of_two(divide_up(sharers, given_.largest_cluster), kBlockThreads, most_threads);
   schedule.across = schedule.threads;
@@ -177,7 +179,8 @@ void RowTuner::loop(Schedule& schedule, const Rows& rows) const {
       std::min(std::max({busy_threads() / rows.count, for_cache, int64_t{kBlockThreads}}), vectors / kMostUnits);
   const bool may_cluster = given_.largest_cluster > 1 && !kernel_.is_ordered() && wanted > kLargestBlockThreads;
   schedule.looped = true;
-  schedule.across = power_of_two(wanted, kWarpSize, is_light_ && !may_cluster ? kLargestBlockThreads : kRoomyBlockThreads);
+  schedule.across =
+      power_of_two(wanted, kWarpSize, is_light_ && !may_cluster ? kLargestBlockThreads : kRoomyBlockThreads);
   if (may_cluster) schedule.cluster = power_of_two(wanted / schedule.across, 1, given_.largest_cluster);
   // Stores are in flight too, where every load is from memory.
   const bool streams = traffic_.stores_in_full && !traffic_.rereads && !kernel_.is_ordered();

@@ -7,6 +7,7 @@
 #include "support/ranges.h"
 #include "symbolic/bounds.h"
 #include "symbolic/division.h"
+#include "symbolic/translate.h"
 
 namespace ferrite::cuda {
 namespace {
@@ -82,6 +83,8 @@ class Magnitudes {
         return has_index(atom.right) || !provably_nonnegative(atom.right) ? left : (left / atom.right) + 1;
       }
       case Atom::Kind::min:
+        if (has_nonnegative_operands(atom)) return min(add(atom.left), add(atom.right));
+        break;
       case Atom::Kind::max:
         break;
     }

@@ -81,13 +81,14 @@ Schedule tune_pointwise(const Kernel& kernel, const Circumstances& given) {
   return axis ? tune_tiles(kernel, given, traffic, *axis) : tune_flat(kernel, given, traffic);
 }
 
-Schedule tune_columns(const Kernel& kernel, const Circumstances& given) {
+Schedule tune_columns(const Kernel& kernel, const Circumstances& given, const ColumnHints& hints) {
   const Traffic traffic = measure_traffic(kernel);
   const Expr count = product(kernel.inner);
-  const int64_t length = typical(count, 1);
+  const int64_t length = hints.length.value_or(typical(count, 1));
   const int width =
       choose_width(kernel, Axes::outer, dividing_width(product(kernel.outer), widest_vector(traffic, given.aligned)));
-  const int64_t vectors = std::max<int64_t>(1, typical(product(kernel.outer), kTypicalColumns) / width);
+  const int64_t vectors =
+      std::max<int64_t>(1, hints.count.value_or(typical(product(kernel.outer), kTypicalColumns)) / width);
   const int64_t busy = given.multiprocessors * kBusyThreads;
 
   // A warp reads whole cache lines, or half ones if that leaves multiprocessors without a block.
@@ -98,7 +99,9 @@ Schedule tune_columns(const Kernel& kernel, const Circumstances& given) {
   // Threads split a column only as far as the machine needs more of them, since they must then combine their parts.
   const bool rereads = count_sweeps(kernel) > 1;
   const int most_held = std::max(1, most_held_elements(traffic) / width);
-  const int64_t wanted = std::max(busy / 2 / vectors, rereads ? divide_up(length, most_held) : 1);
+  // The narrower their accesses, the less each has in flight, and the more it takes.
+  const int64_t threads = busy / 2 * limited(kVectorBytes / (width * bytes_per_point(traffic)), 1, 4);
+  const int64_t wanted = std::max(threads / vectors, rereads ? divide_up(length, most_held) : 1);
   const int down = kernel.is_ordered() ? 1 : power_of_two(std::min(wanted, length / 2), 1, kRoomyBlockThreads / across);
   const int fewest_threads = vectors * down < busy ? 2 * kWarpSize : kBlockThreads;
   while (across * down < fewest_threads) across *= 2;

@@ -1,4 +1,7 @@
 #pragma once
+#include <cstdint>
+#include <optional>
+
 #include "cuda/schedule.h"
 #include "kernel/kernel.h"
 
@@ -12,8 +15,14 @@ struct Circumstances {
   int largest_cluster;
 };
 
+/// The sizes that a variant is tuned for, where the kernel's own are symbolic.
+struct ColumnHints {
+  std::optional<int64_t> count;
+  std::optional<int64_t> length;
+};
+
 /// Each gives the kind and the geometry. They follow rules rather than timings, so that results are repeatable.
 Schedule tune_pointwise(const Kernel& kernel, const Circumstances& given);
-Schedule tune_columns(const Kernel& kernel, const Circumstances& given);
+Schedule tune_columns(const Kernel& kernel, const Circumstances& given, const ColumnHints& hints);
 
 }  // namespace ferrite::cuda

@@ -1,6 +1,8 @@
 #include "cuda/variants.h"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <optional>
 #include <utility>
 
@@ -31,6 +33,10 @@ constexpr int64_t kFewRows = 16;
 constexpr int64_t kMostFewRows = 256;
 static_assert(kMostFewRows * kMostFewRows == kFewRows * kTypicalRows);
 
+/// The same for columns of symbolic length, and their number.
+constexpr auto kColumnLengths = std::to_array<int64_t>({8, 128, 2048});
+constexpr auto kColumnCounts = std::to_array<int64_t>({4, 64, 1024, 16384, 262144});
+
 constexpr int kFirstArchitectureWithClusters = 90;
 constexpr int kLargestPortableCluster = 8;
 
@@ -45,6 +51,24 @@ std::vector<int64_t> row_bounds(int64_t factor, bool aligned) {
   // A row of `768*s0` elements is never short, unless it is empty.
   std::erase_if(bounds, [&](int64_t bound) { return bound < factor; });
   return bounds;
+}
+
+/// A size to tune for, and the greatest that is nearer to it than to the next one, on a logarithmic scale.
+struct Hint {
+  int64_t size;
+  std::optional<int64_t> most;
+};
+
+/// Those of `sizes`, which rise, that `actual` can be nearest to.
+std::vector<Hint> hints_for(const Expr& actual, std::span<const int64_t> sizes) {
+  if (actual.is_constant()) return {{.size = std::max<int64_t>(1, actual.constant())}};
+  std::vector<Hint> hints;
+  for (size_t k = 0; k + 1 < sizes.size(); ++k) {
+    const auto most = static_cast<int64_t>(std::sqrt(sizes[k] * sizes[k + 1]));
+    if (most >= known_factor(actual)) hints.push_back({.size = sizes[k], .most = most});
+  }
+  hints.push_back({.size = sizes.back()});
+  return hints;
 }
 
 bool is_false(const Expr& condition) { return provably_nonnegative(-1 - condition); }
@@ -105,8 +129,23 @@ class VariantLister {
         .largest_cluster = architecture_ >= kFirstArchitectureWithClusters ? kLargestPortableCluster : 1};
     if (has_rows_) {
       add_rows(tier, scaled, RowTuner(scaled, given));
+    } else if (scaled.inner.empty()) {
+      add_one(tier, scaled, tune_pointwise(scaled, given));
+    } else if (tier.aligned && !product(scaled.inner).is_constant()) {
+      add_columns_of_any_length(tier, scaled, given);
     } else {
-      add_one(tier, scaled, scaled.inner.empty() ? tune_pointwise(scaled, given) : tune_columns(scaled, given));
+      add_one(tier, scaled, tune_columns(scaled, given, {}));
+    }
+  }
+
+  void add_columns_of_any_length(const Tier& tier, const Kernel& scaled, const Circumstances& given) {
+    for (const Hint& count : hints_for(product(scaled.outer), kColumnCounts)) {
+      for (const Hint& length : hints_for(product(scaled.inner), kColumnLengths)) {
+        std::vector<Expr>& conditions =
+            add_one(tier, scaled, tune_columns(scaled, given, {.count = count.size, .length = length.size})).conditions;
+        if (count.most) conditions.push_back(*count.most - product(kernel_.outer));
+        if (length.most) conditions.push_back(*length.most - product(kernel_.inner));
+      }
     }
   }
 

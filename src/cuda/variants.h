@@ -13,7 +13,8 @@ namespace ferrite::cuda {
 ///  3. any alignment, and 64-bit indices.
 ///
 /// If rows have a symbolic length, each of these is split by that length: a launch takes the variant with the
-/// nearest bound that covers its rows. If their number is symbolic, long rows are split by that too.
+/// nearest bound that covers its rows. If their number is symbolic, long rows are split by that too. Columns of
+/// symbolic length are split by their length and their number, and a launch takes the nearest in both.
 std::vector<KernelVariant> list_variants(const Kernel& kernel, Launches launches, int architecture,
                                          int multiprocessors);
 

@@ -55,9 +55,10 @@ std::string print(const Kernel& kernel, bool with_sources) {
   const auto print_buffer = [](const Buffer& buffer) {
     return (buffer.is_written ? "out " : "") + to_string(buffer.dtype);
   };
-  std::string text = format("kernel buffers [{}] sizes {} arguments [{}] outer [{}] inner [{}]{} {{\n",
-                            join(kernel.buffers, ", ", print_buffer), kernel.size_count, join(kernel.arguments),
-                            join(kernel.outer), join(kernel.inner), kernel.parts > 0 ? format(" parts {}", kernel.parts) : "");
+  std::string text =
+      format("kernel buffers [{}] sizes {} arguments [{}] outer [{}] inner [{}]{} {{\n",
+             join(kernel.buffers, ", ", print_buffer), kernel.size_count, join(kernel.arguments), join(kernel.outer),
+             join(kernel.inner), kernel.parts > 0 ? format(" parts {}", kernel.parts) : "");
   std::string_view source;
   for (int at = 0; at < length(kernel.body); ++at) {
     const Statement& statement = kernel.body[at];

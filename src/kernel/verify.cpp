@@ -127,7 +127,8 @@ void verify(const Kernel& kernel) {
       fail("invalid kernel: statement {}: {}", at, error.what());
     }
   }
-  check(kernel.inner.empty() || kernel.has(Kind::reduce) || kernel.has(Kind::scan) || kernel.has(Kind::bind) || kernel.parts > 0,
+  check(kernel.inner.empty() || kernel.has(Kind::reduce) || kernel.has(Kind::scan) || kernel.has(Kind::bind) ||
+            kernel.parts > 0,
         "invalid kernel: inner axes, but no reduce, scan or bind");
   check(kernel.parts == 0 || (kernel.parts > 0 && !kernel.inner.empty() && product(kernel.inner).is_constant()),
         "invalid kernel: parts take rows of a constant length");

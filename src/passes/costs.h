@@ -26,6 +26,10 @@ struct Costs {
   /// Where a reduction takes both rows and columns, and its rows are shorter than this, the columns go first.
   int64_t shortest_parted_row;
 
+  /// Where the numbers of both rows and columns are symbolic, rows are laid side by side to give this many columns.
+  /// Zero: they are split as for typical sizes.
+  int64_t widened_columns;
+
   /// The most parts, and the longest rows, with which columns are folded in the kernel that reduces their rows.
   int64_t most_fold_parts;
   int64_t longest_folded_row;

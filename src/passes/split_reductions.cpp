@@ -34,6 +34,8 @@ struct Reduction {
   [[nodiscard]] std::optional<Tensor> split(const Tensor& x) const;
   [[nodiscard]] std::optional<Tensor> split_scan(const Tensor& x) const;
   [[nodiscard]] Tensor folded(const Tensor& x) const;
+  [[nodiscard]] Tensor widened(const Tensor& x) const;
+  [[nodiscard]] Tensor padded(const Tensor& x, const Expr& first, const Expr& count) const;
   [[nodiscard]] Tensor best(const Tensor& x) const {
     const std::optional<Tensor> in_parts = x.size(1).is_constant() ? Reduction{function, costs}.split(x) : std::nullopt;
     return in_parts ? *in_parts : plain(x);
@@ -59,6 +61,7 @@ std::optional<Tensor> Reduction::split(const Tensor& x) const {
   const Expr outside = x.size(0);
   const Expr count = x.size(1);
   const Expr inside = x.size(2);
+  if (costs.widened_columns > 0 && outside == 1 && !count.is_constant() && !inside.is_constant()) return widened(x);
   const int64_t results = count_results(x);
   const bool is_row = inside == 1;
   const int64_t length = assumed_length(x);
@@ -90,6 +93,29 @@ Tensor Reduction::folded(const Tensor& x) const {
   return plain(reshape(fold(function, reshape(x, {x.size(1), x.size(2)}), parts), {1, parts, x.size(2)}));
 }
 
+/// How many rows lie side by side is worked out at run time. For short columns none do, and all rows are left over.
+Tensor Reduction::widened(const Tensor& x) const {
+  constexpr int64_t kWholeVectors = 8;
+  constexpr int64_t kShortestColumn = 32;
+  const Expr count = x.size(1);
+  const Expr inside = x.size(2);
+  const Expr abreast = kWholeVectors * min((costs.widened_columns / (kWholeVectors * inside)) + 1,
+                                           count / (kWholeVectors * kShortestColumn));
+  const Expr covered = count / abreast * abreast;
+  const Tensor main = reshape(narrow(x, 1, 0, covered), {1, count / abreast, abreast * inside});
+  const Expr rest = max(abreast, count - covered);
+  return plain(map(function, {padded(reshape(plain(main), {1, abreast, inside}), 0, rest), padded(x, covered, rest)}));
+}
+
+/// The elements from `first` on along dimension 1, with the identity where there are none.
+Tensor Reduction::padded(const Tensor& x, const Expr& first, const Expr& count) const {
+  Shape sizes = x.sizes();
+  sizes[1] = count;
+  Index at = identity_index(sizes);
+  at[1] = at[1] + first;
+  return overlay(x, at, {at[1], x.size(1) - at[1] - 1}, broadcast(identity_like(function, x), sizes));
+}
+
 std::optional<Tensor> Reduction::split_scan(const Tensor& x) const {
   const bool is_row = x.size(2) == 1;
   const int64_t wanted = std::min((is_row ? costs.enough_rows : costs.enough_columns) / count_results(x),
@@ -99,14 +125,6 @@ std::optional<Tensor> Reduction::split_scan(const Tensor& x) const {
   const int64_t parts = choose_parts(x.size(1) / unit, wanted);
   const Expr part = ceil_div(x.size(1), parts * unit) * unit;
 
-  // The elements from `first` on along dimension 1, with the identity where there are none.
-  const auto padded = [&](const Tensor& y, const Expr& first, const Expr& count) {
-    Shape sizes = y.sizes();
-    sizes[1] = count;
-    Index at = identity_index(sizes);
-    at[1] = at[1] + first;
-    return overlay(y, at, {at[1], y.size(1) - at[1] - 1}, broadcast(identity_like(function, y), sizes));
-  };
   const Tensor pieces = reshape(padded(x, 0, parts * part), {x.size(0), parts, part, x.size(2)});
   const Tensor earlier = scan(function, padded(reduce(function, pieces, {2}), -1, parts), 1);
   const Index at = identity_index(pieces.sizes());

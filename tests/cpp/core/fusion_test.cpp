@@ -185,7 +185,8 @@ TEST(CanonicalKernels, FoldIsAStoreThatCombines) {
     %3: f32[5, 64]{64, 1} = materialize %2
     return %3
   })");
-  EXPECT_EQ(to_string(call.kernel), R"(kernel buffers [f32, out f32] sizes 1 arguments [] outer [s0] inner [64] parts 5 {
+  EXPECT_EQ(to_string(call.kernel),
+            R"(kernel buffers [f32, out f32] sizes 1 arguments [] outer [s0] inner [64] parts 5 {
   %0: f32 = load b0[64*i0 + i1]
   store add b1[i1], %0
 }

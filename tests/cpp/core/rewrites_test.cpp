@@ -10,6 +10,7 @@
 #include "passes/simplify.h"
 #include "passes/split_reductions.h"
 #include "support/format.h"
+#include "symbolic/translate.h"
 
 namespace ferrite {
 namespace {
@@ -34,6 +35,7 @@ Costs small_processor(Device /*device*/) {
           .shortest_column_part = 128,
           .narrowest_columns = 16,
           .shortest_parted_row = 16,
+          .widened_columns = 64,
           .most_fold_parts = 4,
           .longest_folded_row = 16,
           .fewest_scan_parts = 4};
@@ -291,6 +293,23 @@ TEST(SplitReductions, ColumnsAreFoldedOnlyWhereTheirRowsAreReducedToo) {
   EXPECT_EQ(folds(16, "%2"), 1);
   EXPECT_EQ(folds(16, "%3"), 0);
   EXPECT_EQ(folds(17, "%2"), 0);
+}
+
+TEST(SplitReductions, ColumnsOfUnknownLengthAndNumberAreWidenedAtRunTime) {
+  const Graph result = split(parse_graph(R"(graph(%0: f32[s0, s1]{s1, 1}) {
+    %1: f32[s0, s1] = load %0
+    %2: f32[1, s1] = reduce add %1 [0]
+    %3: f32[1, s1]{s1, 1} = materialize %2
+    return %3
+  })"));
+  verify(result);
+  const auto first_results = [&](int64_t rows, int64_t columns) {
+    const Type& type = result.types[std::ranges::find(result.nodes, Op::reduce, &Node::op)->result()];
+    return evaluate(product(type.sizes), [&](const Atom& size) { return size.id == 0 ? rows : columns; });
+  };
+  EXPECT_EQ(first_results(100000, 3), 72);
+  EXPECT_EQ(first_results(100000, 1000), 8000);
+  EXPECT_EQ(first_results(100, 3), 0);
 }
 
 TEST(SplitReductions, OneLongRowIsReducedInParts) {

@@ -102,7 +102,10 @@ void run_cluster(unsigned first, int blocks, int threads, bool cooperates, const
   Cluster& state = current();
   state.first_block = first;
   state.threads = threads;
-  state.hooks = {.cluster = static_cast<unsigned>(blocks), .barrier = [] { stop_at(Stop::barrier); }, .exchange = exchange, .fault = fault};
+  state.hooks = {.cluster = static_cast<unsigned>(blocks),
+                 .barrier = [] { stop_at(Stop::barrier); },
+                 .exchange = exchange,
+                 .fault = fault};
   state.fault = nullptr;
   const std::function<void(Hooks*)> one_by_one = [&](Hooks* hooks) {
     for (int thread = 0; thread < threads; ++thread) {

@@ -5,7 +5,8 @@
 
 namespace ferrite::cuda {
 
-/// Runs `body` as each thread of the `blocks` from `first` on, which form a cluster, and throws if one faults or misses a shuffle or barrier.
+/// Runs `body` as each thread of the `blocks` from `first` on, which form a cluster, and throws if one faults or misses
+/// a shuffle or barrier.
 ///
 /// Each warp runs alone up to its next barrier, so a missing barrier gives a wrong answer every time. Every
 /// barrier spans the cluster.

@@ -39,7 +39,7 @@ enum class Tried : uint8_t {
 class Results : public OnEachMachine {
  protected:
   void expect_interpreters_answers(const std::vector<Case>& cases, Tried how) {
-    const std::unique_ptr<Backend> backend = 
+    const std::unique_ptr<Backend> backend =
         backend_for(how == Tried::on_a_small_ampere ? 8 : machine().major(), how == Tried::on_an_h100 ? 132 : 1);
     struct Attempt {
       std::string name;
@@ -115,8 +115,13 @@ TEST_P(Results, OfLongRowsAreTheInterpreters) {
     })"};
   Case special = softmax(2, 20000);
   special.fill = reference::Fill::special;
-  const std::vector<Case> cases{softmax(2, 70001),           layer_norm(3, 20001),          layer_norm_backward(2, 24576),
-                                group_norm_silu(2, 10, 4096), residual_dropout_layer_norm(2, 12290), of_many_types, special};
+  const std::vector<Case> cases{softmax(2, 70001),
+                                layer_norm(3, 20001),
+                                layer_norm_backward(2, 24576),
+                                group_norm_silu(2, 10, 4096),
+                                residual_dropout_layer_norm(2, 12290),
+                                of_many_types,
+                                special};
   for (const Tried how : {Tried::on_an_h100, Tried::as_if_large, Tried::on_a_small_ampere}) {
     expect_interpreters_answers(cases, how);
   }

@@ -45,7 +45,7 @@ class Simulator final : public Machine {
     check(launch.tasks % kernel.cluster == 0, "{} blocks form no clusters of {}", launch.tasks, kernel.cluster);
     for (int64_t block = launch.first_task; block < launch.tasks; block += kernel.cluster) {
       run_cluster(block, kernel.cluster, static_cast<int>(launch.group), kernel.cooperates,
-                [&](Hooks* hooks) { kernel.entry(hooks, launch.arguments.data()); });
+                  [&](Hooks* hooks) { kernel.entry(hooks, launch.arguments.data()); });
     }
   }
 

@@ -85,6 +85,16 @@ TEST(Variants, IndicesAreShortOnlyWhereOffsetsFit) {
   EXPECT_TRUE(is_long(kStrided, {-(int64_t{1} << 30)}));
 }
 
+TEST(Variants, AMinimumOfSizesIsNoGreaterThanEither) {
+  constexpr std::string_view kClamped = R"(
+    kernel buffers [out f32] sizes 1 arguments [] outer [s0, min(s0, 4)] inner [] {
+      %0: f32 = constant 1.0
+      store b0[i0*min(s0, 4) + i1], %0
+    })";
+  EXPECT_FALSE(schedule_for(kClamped, {1 << 24}).long_index);
+  EXPECT_TRUE(schedule_for(kClamped, {1 << 30}).long_index);
+}
+
 TEST(Variants, GpusBeforeAmpereAreRefused) {
   EXPECT_THROW(make_cuda_backend({.major = 7, .minor = 5, .multiprocessors = 40}), Error);
 }
@@ -147,6 +157,18 @@ TEST(Variants, NoneMasksOffMostOfItsTile) {
     EXPECT_FALSE(schedule.looped) << length;
     EXPECT_LE(held_elements(schedule), 2 * length) << length << ": " << to_string(schedule);
   }
+}
+
+TEST(Variants, ForColumnsAreTheNearestInLengthAndNumber) {
+  constexpr std::string_view kColumnSums = R"(
+    kernel buffers [f32, out f32] sizes 2 arguments [] outer [s0] inner [s1] {
+      %0: f32 = load b0[s0*i1 + i0]
+      %1: f32 = reduce add %0
+      store b1[i0], %1
+    })";
+  EXPECT_GT(schedule_for(kColumnSums, {4, 5000}).down(), schedule_for(kColumnSums, {4, 10}).down());
+  EXPECT_GT(schedule_for(kColumnSums, {4, 5000}).down(), schedule_for(kColumnSums, {1 << 20, 5000}).down());
+  EXPECT_EQ(recipe_for(kColumnSums, {20, 33}), recipe_for(kColumnSums, {256, 512}));
 }
 
 TEST(Variants, FewLongRowsAreSpreadWiderThanMany) {
