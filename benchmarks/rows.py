@@ -92,8 +92,9 @@ def random_data(device: str, dtype: torch.dtype) -> torch.Tensor:
 
 
 def copy_speed(device: str) -> float:
+    """The best of several, since a processor that has been idle starts slowly."""
     source, target = random_data(device, torch.float32)
-    return 2 * source.nbytes / seconds(lambda: target.copy_(source), device)
+    return 2 * source.nbytes / min(seconds(lambda: target.copy_(source), device) for _ in range(5))
 
 
 def main(device: str = "cpu", *names: str) -> None:

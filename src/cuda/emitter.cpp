@@ -7,6 +7,7 @@
 #include "cuda/fold_code.h"
 #include "cuda/layout.h"
 #include "cuda/memory_code.h"
+#include "cuda/online_code.h"
 #include "cuda/reduction_code.h"
 #include "cuda/size_assumptions.h"
 #include "cuda/statement_code.h"
@@ -42,7 +43,8 @@ class Emitter {
         scans_(out_, kernel, schedule),
         reductions_(out_, kernel, schedule, length(layout_.outer)),
         folds_(out_, memory_, kernel, schedule, layout_),
-        code_(out_, memory_, scans_, kernel, dependences_, schedule.approximate) {}
+        code_(out_, memory_, scans_, kernel, dependences_, schedule.approximate),
+        online_(out_, code_, kernel) {}
 
   std::string source() && {
     declare_indices();
@@ -68,6 +70,7 @@ class Emitter {
     if (schedule_.batched) text += "#include \"batch.cuh\"\n";
     if (!kernel_.inner.empty()) text += "#include \"reduce.cuh\"\n";
     if (schedule_.cluster > 1) text += "#include \"cluster.cuh\"\n";
+    if (has_online_sums_) text += "#include \"online.cuh\"\n";
     if (schedule_.packed) text += "#include \"packing.cuh\"\n";
     if (schedule_.shifted) text += "#include \"shifting.cuh\"\n";
     if (schedule_.staged) text += "#include \"staging.cuh\"\n";
@@ -152,7 +155,7 @@ class Emitter {
       return kernel_.body[at].kind != Kind::load || !dependences_[at].uses.empty() || !differs_between_rows(at);
     });
     const std::vector<Point> outer = in_next_step(layout_.outer);
-    const std::vector<Point> elements = in_next_step(layout_.elements);
+    const std::vector<Point> elements = in_next_step(layout_.samples);
     code_.set_points(outer, elements, "true");
     code_.prefetch(loads);
   }
@@ -168,8 +171,7 @@ class Emitter {
       scans_.start(each_element);
       if (schedule_.looped) {
         write_step(before, {});
-        // Every other sweep runs backwards, and so starts with what is still in the caches.
-        if (!each_element.empty()) write_loop(each_element, number % 2 == 1 && !kernel_.is_ordered());
+        write_looped_sweep(sweeps, number);
       } else if (schedule_.packed) {
         write_step(number == 0 ? joined(before, early_loads()) : before, held_elements());
         write_packed(each_element);
@@ -182,7 +184,9 @@ class Emitter {
   }
 
   void stage_outputs() {
-    const int64_t capacity = product(kernel_.inner).constant() * schedule_.down() * schedule_.rows;
+    const Expr count = product(kernel_.inner);
+    const int64_t longest = count.is_constant() ? count.constant() : int64_t{schedule_.across} * schedule_.units * schedule_.width;
+    const int64_t capacity = longest * schedule_.down() * schedule_.rows;
     for (int buffer : find_dense_outputs(kernel_)) memory_.stage(buffer, layout_.staged_start, capacity);
   }
 
@@ -251,11 +255,24 @@ class Emitter {
     out_.name_index(Layout::kStep, "step");
   }
 
-  void write_loop(const std::vector<int>& statements, bool backwards) {
-    open_loop(backwards);
-    write_step(statements, layout_.elements);
+  void write_looped_sweep(const std::vector<Sweep>& sweeps, int number) {
+    const std::vector<int>& statements = sweeps[number].each_element;
+    if (online_.is_open()) {
+      online_.finish(reductions_);
+      has_online_sums_ = true;
+      return;
+    }
+    if (statements.empty()) return;
+    if (schedule_.kind == Schedule::Kind::rows) online_.start(find_online_sums(kernel_, dependences_, sweeps, number + 1));
+    const auto write_points = [&](std::span<const Point> elements) {
+      write_step(statements, elements);
+      online_.take(elements);
+    };
+    // Every other loop runs backwards, and so starts with what is still in the caches.
+    open_loop(loops_++ % 2 == 1 && !kernel_.is_ordered());
+    write_points(layout_.elements);
     out_.close();
-    if (!layout_.leftovers.empty()) write_step(statements, layout_.leftovers);
+    if (!layout_.leftovers.empty()) write_points(layout_.leftovers);
   }
 
   [[nodiscard]] std::vector<int> reductions_in(std::vector<int> statements) const {
@@ -279,7 +296,10 @@ class Emitter {
   ReductionCode reductions_;
   FoldCode folds_;
   StatementCode code_;
+  OnlineCode online_;
   std::string is_leader_;
+  int loops_ = 0;
+  bool has_online_sums_ = false;
 };
 
 }  // namespace

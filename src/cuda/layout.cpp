@@ -142,6 +142,7 @@ class LayoutBuilder {
       } else {
         add_row(owner, vectors);
       }
+      if (schedule_.prefetched) add_samples(owner);
     }
   }
 
@@ -183,6 +184,15 @@ class LayoutBuilder {
     }
   }
 
+  void add_samples(int owner) {
+    constexpr int64_t kSpacing = 8;
+    const int64_t count = product(kernel_.inner).constant();
+    for (int64_t first = 0; first < count; first += kSpacing * schedule_.across) {
+      const Expr position = (x_ * kSpacing) + first;
+      add_element(layout_.samples, owner, unravel(position, kernel_.inner), count - 1 - position);
+    }
+  }
+
   void add_peeled_row(int owner, const std::vector<Expr>& vectors, int sharers) {
     const int width = schedule_.width;
     const Expr count = product(kernel_.inner);
@@ -196,7 +206,7 @@ class LayoutBuilder {
       }
     }
     const Expr is_past_head = min(max(layout_.rank + 1 - head, 0), 1);
-    const Expr covered = (count - head) / width * width;
+    const Expr covered = max(count - head, 0) / width * width;
     const Expr edge = define("edge" + std::to_string(owner), layout_.rank + (is_past_head * covered), count + sharers);
     add_element(layout_.leftovers, owner, unravel(edge, kernel_.inner), count - 1 - edge);
   }

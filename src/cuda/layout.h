@@ -40,6 +40,8 @@ struct Layout {
   std::vector<Point> elements;
   /// What no whole vector covers: outer points in a flat schedule, and elements in a peeled one.
   std::vector<Point> leftovers;
+  /// If prefetched: elements of the thread's rows, so spaced that all threads together touch every sector.
+  std::vector<Point> samples;
 
   /// Of a sweep, or over the rows of a part. In a sweep, fewer for the threads that the last step would leave idle.
   Expr steps = 1;

@@ -31,6 +31,7 @@ constexpr int kMostPackedBytes = 128;
 constexpr int kMostPrefetchedBytes = 48 * 1024;
 constexpr int kMostStagedBytes = 32 * 1024;
 constexpr int kMostRowsOfThread = 4;
+constexpr int kMostGuards = 12;
 constexpr int kMostLightInstructions = 96;
 
 /// The greatest power of two within `value`, and within limits that are powers of two.
@@ -69,10 +70,13 @@ Schedule RowTuner::tune(const RowHints& hints) const {
   const int64_t ideal = ideal_elements(schedule, rows);
   // A single sweep has nothing to keep, so it is unrolled whole only where that is no more code than a loop step.
   const bool should_hold = (length_.is_constant() || hints.longest) && (sweeps_ > 1 || length <= ideal * kBlockThreads);
+  // A symbolic row may fill only half of its tile. Packed, it skips the rest, and threads hold twice as much.
+  const bool prefers_packed = hints.longest && length * traffic_.loaded_bytes >= int64_t{kBlockThreads} * kMostPackedBytes;
+  if (should_hold && prefers_packed && is_light_ && hold_in_cluster(schedule, rows)) return schedule;
   if (should_hold && hold_in_block(schedule, length, ideal, most_held_elements(traffic_))) {
     fill_block(schedule, rows);
     limit_registers(schedule);
-    schedule.staged = given_.aligned && should_stage(schedule);
+    schedule.staged = given_.aligned && should_stage(schedule, length);
   } else if (!should_hold || !hold_in_cluster(schedule, rows)) {
     loop(schedule, rows);
   }
@@ -110,7 +114,9 @@ Schedule RowTuner::tune_folding() const {
   Schedule schedule{.kind = Schedule::Kind::rows, .width = unpeeled_width_};
   const int ideal = limited(kLoopBytesInFlight / bytes_per_point(traffic_), schedule.width, 16);
   const auto fewest = static_cast<int>(divide_up(count_vectors(schedule, length), kRoomyBlockThreads));
-  hold_in_block(schedule, length, ideal, std::max(fewest * schedule.width, ideal + (ideal / 2)));
+  // Nothing is staged here, so a short row of narrow accesses takes enough threads to store in runs.
+  const int of_one_row = schedule.width < widest_ ? limited(length / 4, 3, ideal) : ideal;
+  hold_in_block(schedule, length, of_one_row, std::max(fewest * schedule.width, ideal + (ideal / 2)));
   const int elements = schedule.units * schedule.width;
   schedule.rows = whole_power_of_two(ideal / elements, 1, kMostRowsOfThread);
   schedule.threads = schedule.across * whole_power_of_two(kRoomyBlockThreads / schedule.across, 1, kRoomyBlockThreads);
@@ -148,7 +154,7 @@ bool RowTuner::hold_in_block(Schedule& schedule, int64_t length, int64_t ideal_e
 bool RowTuner::hold_in_cluster(Schedule& schedule, const Rows& rows) const {
   const int vector_bytes = schedule.width * traffic_.loaded_bytes;
   // A scan takes its elements in order, and an access of less than a word would waste part of a register.
-  if (!traffic_.rereads || schedule.width < widest_ || !given_.aligned || kernel_.is_ordered() ||
+  if (vector_bytes == 0 || schedule.width < widest_ || !given_.aligned || kernel_.is_ordered() ||
       vector_bytes > kMostPackedBytes) {
     return false;
   }
@@ -182,10 +188,8 @@ void RowTuner::loop(Schedule& schedule, const Rows& rows) const {
   schedule.across =
       power_of_two(wanted, kWarpSize, is_light_ && !may_cluster ? kLargestBlockThreads : kRoomyBlockThreads);
   if (may_cluster) schedule.cluster = power_of_two(wanted / schedule.across, 1, given_.largest_cluster);
-  // Stores are in flight too, where every load is from memory.
-  const bool streams = traffic_.stores_in_full && !traffic_.rereads && !kernel_.is_ordered();
   schedule.units = loop_units(traffic_, schedule.width, divide_up(vectors, int64_t{schedule.across} * schedule.cluster),
-                              streams ? kBytesInFlight : kLoopBytesInFlight);
+                              kLoopBytesInFlight);
   fill_block(schedule, rows);
   if (is_light_ && schedule.threads >= kBlockThreads) schedule.resident = kLargestBlockThreads / schedule.threads;
 }
@@ -195,7 +199,9 @@ void RowTuner::fill_block(Schedule& schedule, const Rows& rows) const {
   const int elements = schedule.units * schedule.width;
   const bool is_plain = schedule.width == widest_ && !schedule.peeled;
   if (!schedule.looped && !is_plain && !kernel_.is_ordered()) {
-    const int64_t for_memory = (kLoopBytesInFlight - 8) / (elements * std::max(2, bytes_per_point(traffic_)));
+    int64_t for_memory = (kLoopBytesInFlight - 8) / (elements * std::max(2, bytes_per_point(traffic_)));
+    // In a row of symbolic length each vector has a guard, which must last through all sweeps.
+    if (!length_.is_constant() && sweeps_ > 1) for_memory = std::min<int64_t>({for_memory, 2, kMostGuards / schedule.units});
     schedule.rows = whole_power_of_two(std::min(for_memory, rows.count * schedule.across / (2 * busy_threads())), 1,
                                        affordable_units(traffic_, elements, kMostRowsOfThread));
   }
@@ -215,17 +221,18 @@ void RowTuner::limit_registers(Schedule& schedule) const {
 }
 
 /// Whether the threads of a row store runs so short that many end inside a sector, and a block's rows can do better.
-bool RowTuner::should_stage(const Schedule& schedule) const {
-  if (!length_.is_constant() || length_.constant() < 2) return false;
-  const int64_t length = length_.constant();
+bool RowTuner::should_stage(const Schedule& schedule, int64_t length) const {
+  // At a symbolic length staging takes more arithmetic, which only the most scattered stores make up for.
+  const bool is_scattered = schedule.width == 1 && schedule.across <= 2 && length > 4;
+  if (length < 2 || (!length_.is_constant() && !is_scattered)) return false;
   const int run_bytes = schedule.across * schedule.width * traffic_.element_bytes;
   const bool splits_sectors = run_bytes < kSectorBytes || length * traffic_.element_bytes % kSectorBytes != 0;
   if (!splits_sectors || run_bytes >= kLineBytes) return false;
   int64_t total = 0;
   for (int buffer : find_dense_outputs(kernel_)) {
-    const int64_t bytes = length * schedule.down() * schedule.rows * byte_size(kernel_.buffers[buffer].dtype);
-    if (bytes % kVectorBytes != 0) return false;
-    total += bytes;
+    const int64_t column_bytes = int64_t{schedule.down()} * schedule.rows * byte_size(kernel_.buffers[buffer].dtype);
+    if (column_bytes * known_factor(length_) % kVectorBytes != 0) return false;
+    total += column_bytes * length;
   }
   return total > 0 && total <= kMostStagedBytes;
 }

@@ -38,7 +38,7 @@ class RowTuner {
   void loop(Schedule& schedule, const Rows& rows) const;
   void fill_block(Schedule& schedule, const Rows& rows) const;
   void limit_registers(Schedule& schedule) const;
-  [[nodiscard]] bool should_stage(const Schedule& schedule) const;
+  [[nodiscard]] bool should_stage(const Schedule& schedule, int64_t length) const;
 
   const Kernel& kernel_;
   Circumstances given_;

@@ -28,6 +28,9 @@ class StatementCode {
   /// Asks the L2 cache for what `loads` would read. They must use no other statement.
   void prefetch(std::span<const int> loads);
 
+  /// At each of its points.
+  [[nodiscard]] const std::vector<std::string>& values_of(int at) const { return values_[at]; }
+  [[nodiscard]] bool is_approximable(int at) const { return approximable_[at]; }
   /// The operand of scan or fold `at`, for each element.
   [[nodiscard]] std::vector<std::string> operands_of(int at) const;
   /// The operand of reduction `at`, combined over this thread's elements of outer point `owner`.

@@ -153,7 +153,6 @@ Traffic measure_traffic(const Kernel& kernel) {
     if (axes == last_axis && axes != all_axes) traffic.shared_instructions += instructions;
     if (statement.kind == Kind::load && (axes & last_axis) != 0 && axes != all_axes) ++traffic.weights;
     if (!is_access(kernel, statement) || axes != all_axes) continue;
-    traffic.stores_in_full |= statement.kind == Kind::store;
     // Indices beside the data, as in pooling, should not narrow it to pairs.
     const int bytes = byte_size(statement.dtype);
     traffic.element_bytes = std::max(traffic.element_bytes, statement.dtype == DType::i64 ? bytes / 2 : bytes);

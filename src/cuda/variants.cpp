@@ -24,8 +24,10 @@ namespace {
 /// Rows of symbolic length get a variant for up to each power of two in this range, and one for the rest.
 constexpr int64_t kShortestBound = 4;
 constexpr int64_t kLongestBound = int64_t{1} << 19;
-/// Up to here, rows that are not whole vectors get one halfway between too: their idle elements cost as much as others.
-constexpr int64_t kLongestFineBound = 192;
+/// Rows that are not whole vectors get one halfway between too, where they are so short that idle elements cost as much
+/// as others, or so long that few blocks fit on a multiprocessor.
+constexpr int64_t kShortRows = 256;
+constexpr int64_t kWideBlockRows = 131072;
 /// The only bound for the variants that assume nothing.
 constexpr int64_t kGeneralBound = 256;
 /// A symbolic number of rows is taken for this or for kTypicalRows, whichever is nearer on a logarithmic scale.
@@ -35,7 +37,7 @@ static_assert(kMostFewRows * kMostFewRows == kFewRows * kTypicalRows);
 
 /// The same for columns of symbolic length, and their number.
 constexpr auto kColumnLengths = std::to_array<int64_t>({8, 128, 2048});
-constexpr auto kColumnCounts = std::to_array<int64_t>({4, 64, 1024, 16384, 262144});
+constexpr auto kColumnCounts = std::to_array<int64_t>({4, 64, 1024, 16384, 65536, 262144});
 
 constexpr int kFirstArchitectureWithClusters = 90;
 constexpr int kLargestPortableCluster = 8;
@@ -45,7 +47,7 @@ std::vector<int64_t> row_bounds(int64_t factor, bool aligned) {
   std::vector<int64_t> bounds;
   for (int64_t bound = kShortestBound; aligned && bound <= kLongestBound; bound *= 2) {
     bounds.push_back(bound);
-    if (factor == 1 && bound < kLongestFineBound) bounds.push_back(bound + (bound / 2));
+    if (factor == 1 && (bound < kShortRows || bound >= kWideBlockRows)) bounds.push_back(bound + (bound / 2));
   }
   if (!aligned) bounds = {kGeneralBound};
   // A row of `768*s0` elements is never short, unless it is empty.
@@ -175,11 +177,11 @@ class VariantLister {
       std::ranges::for_each(row_bounds(known_factor(row), tier.aligned), add_band);
     }
     add_band(std::nullopt);
-    for (const auto& [longest, many, few] : bands) {
+    for (const Band& band : bands) {
       Tier bounded = tier;
-      if (longest) bounded.conditions.push_back(*longest - product(kernel_.inner));
-      if (few != many) add_one(bounded, scaled, few).conditions.push_back(kMostFewRows - product(kernel_.outer));
-      add_one(bounded, scaled, many);
+      if (band.longest) bounded.conditions.push_back(*band.longest - product(kernel_.inner));
+      if (band.few != band.many) add_one(bounded, scaled, band.few).conditions.push_back(kMostFewRows - product(kernel_.outer));
+      add_one(bounded, scaled, band.many);
     }
   }
 

@@ -54,6 +54,20 @@ def test_long_rows_keep_special_values(device, dtype):
         assert_matches_eager(function, x, optimized=optimized)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_long_rows_keep_their_variance_beside_a_large_mean_or_an_outlier(device, dtype):
+    def function(x):
+        return F.layer_norm(x, x.shape[-1:]), x.var(-1)
+
+    optimized = compiled(function, dynamic=True)
+    for length in (50257, 600001):
+        x = torch.randn(3, length, device=device)
+        outlier, infinite = x.clone(), x.clone()
+        outlier[:, 0], infinite[0, 9] = 1e4, torch.inf
+        for each in (x + 100, x.sort().values, outlier, infinite):
+            assert_matches_eager(function, each.to(dtype), optimized=optimized)
+
+
 def test_columns_of_any_length_and_number(device):
     def function(x):
         return x.sum(0), x.argmax(0), x.softmax(0)

@@ -379,6 +379,7 @@ std::vector<Case> at_full_size() {
           layer_norm(1 << 22, 25),
           layer_norm(65536, 1001),
           layer_norm(1024, 262144),
+          layer_norm(256, 1 << 20),
           rms_norm(1, 2048),
           group_norm_silu(512, 10, 9216),
           column_sums(64, 128, 768),

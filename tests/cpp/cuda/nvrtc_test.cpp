@@ -44,6 +44,7 @@ TEST_F(Compilation, TheCorpusBuildsOnSeveralThreadsAtOnce) {
   std::vector<reference::Case> cases = reference::corpus();
   std::ranges::copy(reference::atomic_scatter_cases(), std::back_inserter(cases));
   std::ranges::copy(reference::fold_cases(), std::back_inserter(cases));
+  std::ranges::copy(reference::dependent_sum_cases(), std::back_inserter(cases));
   run_in_parallel(cases.size(), std::max(2U, std::thread::hardware_concurrency()), [&](size_t at) {
     const std::vector<KernelVariant> variants = backend->schedule(parse_kernel(cases[at].text));
     for (const KernelVariant& variant : {variants.front(), variants.back()}) {

@@ -95,6 +95,11 @@ TEST_P(Results, OfFoldsAreTheInterpreters) {
   expect_interpreters_answers({models::folding_layer_norm_backward(83, 1024, 2)}, Tried::on_an_h100);
 }
 
+TEST_P(Results, OfOnlineSumsAreTheInterpreters) {
+  expect_interpreters_answers(reference::dependent_sum_cases(), Tried::on_an_h100);
+  expect_interpreters_answers({models::layer_norm(2, 70001)}, Tried::on_a_small_ampere);
+}
+
 TEST_P(Results, OfLongRowsAreTheInterpreters) {
   using namespace models;
   const Case of_many_types{.name = "long_rows_of_many_types", .text = R"(

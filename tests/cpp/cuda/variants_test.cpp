@@ -145,6 +145,20 @@ TEST(Schedules, SpreadARowOverAClusterFromHopperOn) {
   }
 }
 
+TEST(Schedules, LoopOnceForBothStatisticsOfARow) {
+  const auto loops = [](const reference::Case& each) {
+    const std::unique_ptr<Backend> backend = h100_backend();
+    const std::string source = backend->listing(backend->schedule(parse_kernel(each.text)).back().recipe).text;
+    const std::regex loop("for .idx step");
+    return std::distance(std::sregex_iterator(source.begin(), source.end(), loop), {});
+  };
+  EXPECT_EQ(loops(models::softmax(256, 1 << 20)), 2);
+  EXPECT_EQ(loops(models::layer_norm(256, 1 << 20)), 2);
+  for (const reference::Case& each : reference::dependent_sum_cases()) {
+    EXPECT_EQ(loops(each), each.name == "exponentials_around_the_maximum" ? 2 : 1) << each.name;
+  }
+}
+
 TEST(Schedules, GiveAThreadSeveralRowsOnlyIfTheyAreShortAndMany) {
   EXPECT_GT(schedule_for(models::softmax(1 << 22, 3).text).rows, 1);
   EXPECT_EQ(schedule_for(models::softmax(1 << 10, 3).text).rows, 1);

@@ -39,6 +39,9 @@ std::vector<Case> corpus();
 std::vector<Case> ordered_scatter_cases();
 std::vector<Case> atomic_scatter_cases();
 
+/// Sums that need a row's maximum or mean, over rows of symbolic length.
+std::vector<Case> dependent_sum_cases();
+
 /// Kernels with parts, which only a GPU takes.
 std::vector<Case> fold_cases();
 
