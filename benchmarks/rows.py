@@ -16,7 +16,7 @@ import torch
 import torch.nn.functional as F
 
 # Just above a power of two is the worst case for the variants of a dynamic length.
-SHORT = (3, 5, 8, 17, 33, 50, 64, 65, 97, 129, 197, 257, 520, 768, 1001, 1024, 1025, 4096, 4099, 8192)
+SHORT = (3, 5, 7, 8, 15, 17, 33, 50, 64, 65, 97, 129, 197, 257, 520, 768, 1001, 1024, 1025, 4096, 4099, 8192)
 LENGTHS = (*SHORT, 8193, 16384, 33001, 50257, 65536, 131072, 131073, 262144)
 INPUT_BYTES = {"cpu": 2**26, "cuda": 2**28}
 DTYPES = {"cpu": (torch.float32,), "cuda": (torch.bfloat16, torch.float32)}

@@ -185,7 +185,8 @@ class Emitter {
 
   void stage_outputs() {
     const Expr count = product(kernel_.inner);
-    const int64_t longest = count.is_constant() ? count.constant() : int64_t{schedule_.across} * schedule_.units * schedule_.width;
+    const int64_t longest =
+        count.is_constant() ? count.constant() : int64_t{schedule_.across} * schedule_.units * schedule_.width;
     const int64_t capacity = longest * schedule_.down() * schedule_.rows;
     for (int buffer : find_dense_outputs(kernel_)) memory_.stage(buffer, layout_.staged_start, capacity);
   }
@@ -263,7 +264,8 @@ class Emitter {
       return;
     }
     if (statements.empty()) return;
-    if (schedule_.kind == Schedule::Kind::rows) online_.start(find_online_sums(kernel_, dependences_, sweeps, number + 1));
+    if (schedule_.kind == Schedule::Kind::rows)
+      online_.start(find_online_sums(kernel_, dependences_, sweeps, number + 1));
     const auto write_points = [&](std::span<const Point> elements) {
       write_step(statements, elements);
       online_.take(elements);

@@ -31,13 +31,13 @@ FoldCode::FoldCode(Writer& out, MemoryCode& memory, const Kernel& kernel, const 
 }
 
 std::string FoldCode::total(int at, int column) const {
-  return format("f{}[{}][{}]", at, column / run_, column % run_);
+  return format("fold{}[{}][{}]", at, column / run_, column % run_);
 }
 
 void FoldCode::start() {
   for (int at : folds_) {
     const Statement& fold = kernel_.body[at];
-    out_.line(format("{} f{}[{}][{}] = {{{}}};", fold.dtype, at, columns_ / run_, run_,
+    out_.line(format("{} fold{}[{}][{}] = {{{}}};", fold.dtype, at, columns_ / run_, run_,
                      join(std::vector(columns_, identity_code(fold)))));
   }
 }
@@ -66,7 +66,7 @@ void FoldCode::finish() {
   for (int at : folds_) {
     const Statement& fold = kernel_.body[at];
     for (int run = 0; shares_columns && run < columns_ / run_; ++run) {
-      out_.line(format("reduce_columns(scratch, f{}[{}], {});", at, run, combiner_code(fold.op, fold.dtype)));
+      out_.line(format("reduce_columns(scratch, fold{}[{}], {});", at, run, combiner_code(fold.op, fold.dtype)));
     }
     for (int column = 0; column < columns_; ++column) {
       const Point& point = layout_.elements[column];

@@ -39,7 +39,8 @@ void OnlineCode::start(std::vector<OnlineSum> sums) {
 void OnlineCode::take(std::span<const Point> elements) {
   for (const OnlineSum& sum : distinct_sums()) {
     const DType dtype = kernel_.body[sum.x].dtype;
-    const auto exist = mapped(elements, [&](const Point& point) { return out_.is_nonnegative(point.guards.back().slack); });
+    const auto exist =
+        mapped(elements, [&](const Point& point) { return out_.is_nonnegative(point.guards.back().slack); });
     std::string arguments = format("{{{}}}, {{{}}}", join(code_.values_of(sum.x)), join(exist));
     if (is_exponential(sum)) {
       const bool approximate = code_.is_approximable(kernel_.body[sum.reduction].operands[0]);
@@ -56,9 +57,10 @@ void OnlineCode::finish(ReductionCode& reductions) {
   const std::string has_elements = out_.is_nonnegative(product(kernel_.inner) - 1);
   for (const OnlineSum& sum : sums_) {
     const auto first = std::ranges::find_if(sums_, [&](const OnlineSum& other) { return share_state(sum, other); });
-    reductions.add(sum.reduction, 0,
-                   format("({} ? {}_around(online{}, {}) : 0)", has_elements, kFunctions.at(static_cast<size_t>(sum.of)),
-                          first->reduction, code_.values_of(sum.centre).front()));
+    reductions.add(
+        sum.reduction, 0,
+        format("({} ? {}_around(online{}, {}) : 0)", has_elements, kFunctions.at(static_cast<size_t>(sum.of)),
+               first->reduction, code_.values_of(sum.centre).front()));
   }
   sums_.clear();
 }

@@ -71,7 +71,8 @@ Schedule RowTuner::tune(const RowHints& hints) const {
   // A single sweep has nothing to keep, so it is unrolled whole only where that is no more code than a loop step.
   const bool should_hold = (length_.is_constant() || hints.longest) && (sweeps_ > 1 || length <= ideal * kBlockThreads);
   // A symbolic row may fill only half of its tile. Packed, it skips the rest, and threads hold twice as much.
-  const bool prefers_packed = hints.longest && length * traffic_.loaded_bytes >= int64_t{kBlockThreads} * kMostPackedBytes;
+  const bool prefers_packed =
+      hints.longest && length * traffic_.loaded_bytes >= int64_t{kBlockThreads} * kMostPackedBytes;
   if (should_hold && prefers_packed && is_light_ && hold_in_cluster(schedule, rows)) return schedule;
   if (should_hold && hold_in_block(schedule, length, ideal, most_held_elements(traffic_))) {
     fill_block(schedule, rows);
@@ -201,7 +202,8 @@ void RowTuner::fill_block(Schedule& schedule, const Rows& rows) const {
   if (!schedule.looped && !is_plain && !kernel_.is_ordered()) {
     int64_t for_memory = (kLoopBytesInFlight - 8) / (elements * std::max(2, bytes_per_point(traffic_)));
     // In a row of symbolic length each vector has a guard, which must last through all sweeps.
-    if (!length_.is_constant() && sweeps_ > 1) for_memory = std::min<int64_t>({for_memory, 2, kMostGuards / schedule.units});
+    if (!length_.is_constant() && sweeps_ > 1)
+      for_memory = std::min<int64_t>({for_memory, 2, kMostGuards / schedule.units});
     schedule.rows = whole_power_of_two(std::min(for_memory, rows.count * schedule.across / (2 * busy_threads())), 1,
                                        affordable_units(traffic_, elements, kMostRowsOfThread));
   }

@@ -180,7 +180,8 @@ class VariantLister {
     for (const Band& band : bands) {
       Tier bounded = tier;
       if (band.longest) bounded.conditions.push_back(*band.longest - product(kernel_.inner));
-      if (band.few != band.many) add_one(bounded, scaled, band.few).conditions.push_back(kMostFewRows - product(kernel_.outer));
+      if (band.few != band.many)
+        add_one(bounded, scaled, band.few).conditions.push_back(kMostFewRows - product(kernel_.outer));
       add_one(bounded, scaled, band.many);
     }
   }

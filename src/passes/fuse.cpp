@@ -1,6 +1,7 @@
 #include "passes/fuse.h"
 
 #include <algorithm>
+#include <map>
 
 #include "graph/blame.h"
 #include "graph/indexing.h"
@@ -42,6 +43,11 @@ class Fuser {
 
   Family& family(Value value) { return families_[aliases_.family(value)]; }
 
+  [[nodiscard]] std::optional<int> folding_step(Value value) const {
+    const std::optional<int>& maker = makers_[value];
+    return maker && holds_parts(*graph_, value) ? std::optional(order_.current(*maker)) : std::nullopt;
+  }
+
   void add(int at) {
     const Node& node = graph_->nodes[at];
     const bool is_stage = node.op == Op::materialize || node.op == Op::write;
@@ -51,6 +57,9 @@ class Fuser {
     int step = order_.append(predecessors(node, used));
 
     for (Value value : used) family(value).readers.push_back(step);
+    for (Value value : used) {
+      if (const std::optional<int> maker = folding_step(value)) parts_readers_[*maker] = step;
+    }
     for (Value result : node.results) makers_[result] = step;
     if (node.op == Op::write) family(node.operands[0]) = {.writer = step};
     if (node.effect == Effect::random) last_random_ = step;
@@ -78,6 +87,8 @@ class Fuser {
     std::vector<int> readers;
     for (Value value : used) {
       if (const std::optional<int>& maker = makers_[value]) makers.push_back(order_.current(*maker));
+      if (const std::optional<int> maker = folding_step(value); maker && parts_readers_.contains(*maker))
+        readers.push_back(order_.current(parts_readers_.at(*maker)));
       const std::vector<int>& all = family(value).readers;
       for (int k = std::max(0, length(all) - kRecentReaders); k < length(all); ++k)
         readers.push_back(order_.current(all[k]));
@@ -117,6 +128,7 @@ class Fuser {
   std::vector<std::optional<int>> makers_;
   std::vector<Family> families_;
   std::optional<int> last_random_;
+  std::map<int, int> parts_readers_;  // for each step that folds, the latest that reads any of its parts
 };
 
 void drop_unneeded_stores(const Graph& graph, Schedule& schedule) {

@@ -45,9 +45,8 @@ bool is_small_enough(const Group& a, const Group& b) {
 }
 
 int count_folds(const Graph& graph, const Group& group) {
-  return static_cast<int>(std::ranges::count_if(group.stages, [&](const Stage& stage) {
-    return graph.producer(graph.nodes[stage.node].operands[0], Op::fold) != nullptr;
-  }));
+  const auto is_fold = [&](const Stage& stage) { return holds_parts(graph, stage.store.buffer); };
+  return static_cast<int>(std::ranges::count_if(group.stages, is_fold));
 }
 
 bool may_fold_together(const Graph& graph, const Group& a, const Group& b) {
@@ -65,7 +64,7 @@ class Comparison {
     for (const Stage& x : a.stages) {
       for (const Stage& y : b.stages) {
         if (overlaps(x.store, y.store) || !follows_store(x.store, y) || !follows_store(y.store, x)) return false;
-        pays_ = pays_ || shares_large_load(x, y);
+        pays_ = pays_ || shares_large_load(x, y) || (reads_parts(x) && reads_parts(y));
       }
     }
     return pays_;
@@ -82,6 +81,10 @@ class Comparison {
       pays_ = true;
       return is_same_element(store, load);
     });
+  }
+
+  [[nodiscard]] bool reads_parts(const Stage& stage) const {
+    return std::ranges::any_of(stage.loads, [&](const Access& load) { return holds_parts(*graph_, load.buffer); });
   }
 
   [[nodiscard]] bool shares_large_load(const Stage& x, const Stage& y) const {

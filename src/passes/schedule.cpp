@@ -40,6 +40,11 @@ bool writes_in_place(const Graph& graph, const Group& group) {
   return std::ranges::any_of(group.stages, [&](const Stage& stage) { return graph.nodes[stage.node].op == Op::write; });
 }
 
+bool holds_parts(const Graph& graph, Value buffer) {
+  const Node* store = graph.producer(buffer, Op::materialize);
+  return store != nullptr && graph.producer(store->operands[0], Op::fold) != nullptr;
+}
+
 bool is_batched_with_next(const Step& step) {
   const auto* group = std::get_if<Group>(&step);
   return group != nullptr && group->is_batched_with_next;

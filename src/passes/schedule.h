@@ -47,6 +47,8 @@ std::vector<Value> values_used(const Graph& graph, const Step& step);
 /// The new values that `step` leaves behind.
 std::vector<Value> values_made(const Graph& graph, const Step& step);
 bool writes_in_place(const Graph& graph, const Group& group);
+/// Whether `buffer` holds the result of a fold.
+bool holds_parts(const Graph& graph, Value buffer);
 bool is_batched_with_next(const Step& step);
 
 std::string describe(const Graph& graph, const Schedule& schedule);

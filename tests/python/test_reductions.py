@@ -27,10 +27,19 @@ def test_a_norms_gradients_are_eagers_for_any_number_of_rows(device, dtype, widt
 
 def test_a_norms_backward_pass_reads_its_rows_once_and_is_repeatable(gpu):
     inputs = learnt(gpu, (4099, 512), 512, 512)
-    # Forward, backward, and a small sum of parts for each parameter.
-    assert assert_matches_eager(layer_norm_of(512), *inputs).kernel_launches == 4
+    # Forward, backward, and a small sum over the parts of the parameters' gradients.
+    assert assert_matches_eager(layer_norm_of(512), *inputs).kernel_launches == 3
     optimized = compiled(layer_norm_of(512))
     torch.testing.assert_close(observe(optimized, inputs), observe(optimized, inputs), rtol=0, atol=0)
+
+
+def test_the_bias_gradients_of_a_residual_block_join_its_norms(device):
+    def function(x, matrix, bias, w, b):
+        for _ in range(3):
+            x = F.layer_norm(x + (x.sin() > 0) * F.linear(x, matrix / 16, bias), [256], w, b)
+        return x
+
+    assert_matches_eager(function, *learnt(device, (9, 100, 256), (256, 256), 256, 256, 256, dtype=torch.float64))
 
 
 def test_sums_of_rows_and_of_columns_agree_with_eager_in_any_layout(device):

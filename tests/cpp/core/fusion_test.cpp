@@ -85,6 +85,24 @@ TEST(Fuse, FoldJoinsAReductionOfItsRowsButNotItsOwnUser) {
             "[store %3, store %5] [store %8]");
 }
 
+TEST(Fuse, SumsOverThePartsOfFoldsShareAKernel) {
+  EXPECT_EQ(fused(R"(graph(%0: f32[s0, 64]{64, 1}) {
+    %1: f32[s0, 64] = load %0
+    %2: f32[4, 64] = fold add %1
+    %3: f32[4, 64]{64, 1} = materialize %2
+    %4: f32[4, 64] = load %3
+    %5: f32[1, 64] = reduce add %4 [0]
+    %6: f32[1, 64]{64, 1} = materialize %5
+    %7: f32[4, 64] = fold max %1
+    %8: f32[4, 64]{64, 1} = materialize %7
+    %9: f32[4, 64] = load %8
+    %10: f32[1, 64] = reduce max %9 [0]
+    %11: f32[1, 64]{64, 1} = materialize %10
+    return %6, %11
+  })"),
+            "[store %3, store %8] [store %6, store %11]");
+}
+
 TEST(Fuse, CallInBetweenMovesAheadUnlessItNeedsTheFirstKernelOrIsOrdered) {
   const char* const graph = R"(graph(%0: f32[64]{1}) {
     %1: f32[64] = load %0

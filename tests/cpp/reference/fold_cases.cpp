@@ -27,6 +27,17 @@ Case centred_with_column_sums(int columns, const std::vector<int64_t>& rows) {
   return made;
 }
 
+/// Code is named after the numbers of statements, and those of these folds reach 16 and 32, as the types' do.
+Case many_folds() {
+  constexpr int kFolds = 32;
+  std::string stores;
+  for (int slot = 1; slot <= kFolds; ++slot) stores += format("store add b{}[i1], %0\n", slot);
+  return {.name = "many_folds",
+          .text = format("kernel buffers [f32, {}] sizes 0 arguments [] outer [3] inner [512] parts 2 {{\n"
+                         "%0: f32 = load b0[512*i0 + i1]\n{}}}",
+                         join(std::vector<std::string>(kFolds, "out f32")), stores)};
+}
+
 }  // namespace
 
 std::vector<Case> fold_cases() {
@@ -36,6 +47,7 @@ std::vector<Case> fold_cases() {
       centred_with_column_sums(768, {4, 130}),
       centred_with_column_sums(1001, {77}),
       centred_with_column_sums(8192, {10}),
+      many_folds(),
       {.name = "folds_alone", .text = R"(
         kernel buffers [i32, out i32, out f64] sizes 0 arguments [] outer [301] inner [40] parts 7 {
           %0: i32 = load b0[40*i0 + i1]
