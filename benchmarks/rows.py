@@ -74,7 +74,10 @@ def checked_step(
 
 def seconds(step: Callable[[], object], device: str) -> float:
     """The best of three rounds."""
-    wait = torch.cuda.synchronize if device == "cuda" else lambda: None
+
+    def wait() -> None:
+        if device == "cuda":
+            torch.cuda.synchronize()
 
     def timed(calls: int) -> float:
         wait()
@@ -94,7 +97,7 @@ def random_data(device: str, dtype: torch.dtype) -> torch.Tensor:
 def copy_speed(device: str) -> float:
     """The best of several, since a processor that has been idle starts slowly."""
     source, target = random_data(device, torch.float32)
-    return 2 * source.nbytes / min(seconds(lambda: target.copy_(source), device) for _ in range(5))
+    return 2 * INPUT_BYTES[device] / min(seconds(lambda: target.copy_(source), device) for _ in range(5))
 
 
 def main(device: str = "cpu", *names: str) -> None:

@@ -86,6 +86,11 @@ Schedule RowTuner::tune(const RowHints& hints) const {
 
 int64_t RowTuner::busy_threads() const { return given_.multiprocessors * kBusyThreads; }
 
+bool RowTuner::fits_64_registers() const { return is_light_ && traffic_.instructions <= kMostLightInstructions; }
+
+/// A scan cannot be computed anew a vector at a time, and a gather's indices would take more registers than its data.
+bool RowTuner::may_pack() const { return given_.aligned && !kernel_.is_ordered() && !traffic_.gathers; }
+
 bool RowTuner::should_peel(int64_t length) const {
   if (!is_ragged_ || kernel_.is_ordered()) return false;
   if (length > kLongestNarrowRow) return true;
@@ -154,15 +159,10 @@ bool RowTuner::hold_in_block(Schedule& schedule, int64_t length, int64_t ideal_e
 /// Several small blocks on a multiprocessor beat one large one, since some load while others compute.
 bool RowTuner::hold_in_cluster(Schedule& schedule, const Rows& rows) const {
   const int vector_bytes = schedule.width * traffic_.loaded_bytes;
-  // A scan takes its elements in order, and an access of less than a word would waste part of a register.
-  if (vector_bytes == 0 || schedule.width < widest_ || !given_.aligned || kernel_.is_ordered() ||
-      vector_bytes > kMostPackedBytes) {
-    return false;
-  }
+  if (!may_pack() || schedule.width < widest_ || vector_bytes == 0 || vector_bytes > kMostPackedBytes) return false;
   const int64_t vectors = count_vectors(schedule, rows.length);
   const int most_units = std::min(kMostPackedBytes / vector_bytes, 4 * affordable_units(traffic_, schedule.width, 2));
-  const bool fits_64_registers = is_light_ && traffic_.instructions <= kMostLightInstructions;
-  const int most_threads = fits_64_registers ? kLargestBlockThreads : kRoomyBlockThreads;
+  const int most_threads = fits_64_registers() ? kLargestBlockThreads : kRoomyBlockThreads;
   if (vectors > int64_t{most_units} * most_threads * given_.largest_cluster) return false;
 
   // Few rows are spread wider, to reach more multiprocessors.
@@ -214,8 +214,8 @@ void RowTuner::fill_block(Schedule& schedule, const Rows& rows) const {
 
 /// Given all registers, the assembler loads every weight ahead, and too few threads fit on a multiprocessor.
 void RowTuner::limit_registers(Schedule& schedule) const {
-  if (traffic_.loads != 1 || !is_light_ || traffic_.weights == 0 || !traffic_.rereads || kernel_.is_ordered() ||
-      traffic_.instructions > kMostLightInstructions || kernel_.has(Statement::Kind::random) || !given_.aligned) {
+  if (!may_pack() || !fits_64_registers() || traffic_.loads != 1 || traffic_.weights == 0 || !traffic_.rereads ||
+      kernel_.has(Statement::Kind::random)) {
     return;
   }
   schedule.resident = std::min(kLargestBlockThreads / schedule.threads, 16);

@@ -30,6 +30,8 @@ class RowTuner {
   };
 
   [[nodiscard]] int64_t busy_threads() const;
+  [[nodiscard]] bool fits_64_registers() const;
+  [[nodiscard]] bool may_pack() const;
   [[nodiscard]] bool should_peel(int64_t length) const;
   [[nodiscard]] int64_t ideal_elements(const Schedule& schedule, const Rows& rows) const;
   [[nodiscard]] Schedule tune_folding() const;
@@ -48,7 +50,7 @@ class RowTuner {
   int unpeeled_width_;
   int sweeps_;
   bool is_ragged_ = false;  // rows start or end inside a vector
-  bool is_light_;           // 64 registers are enough
+  bool is_light_;           // it has few loads, and none of 8 bytes
 };
 
 }  // namespace ferrite::cuda

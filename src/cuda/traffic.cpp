@@ -152,6 +152,7 @@ Traffic measure_traffic(const Kernel& kernel) {
     traffic.instructions += instructions;
     if (axes == last_axis && axes != all_axes) traffic.shared_instructions += instructions;
     if (statement.kind == Kind::load && (axes & last_axis) != 0 && axes != all_axes) ++traffic.weights;
+    traffic.gathers |= statement.kind == Kind::bind && dependences[at].per_element;
     if (!is_access(kernel, statement) || axes != all_axes) continue;
     // Indices beside the data, as in pooling, should not narrow it to pairs.
     const int bytes = byte_size(statement.dtype);

@@ -14,6 +14,8 @@ struct Traffic {
   int instructions = 0;
   /// Loads that vary along the last axis but are not full, such as a norm's weight.
   int weights = 0;
+  /// Whether elements have indices of their own, which are read from memory.
+  bool gathers = false;
   /// Whether two sweeps need the same full load.
   bool rereads = false;
   /// Instructions and loads that vary along the last axis alone, and that points with the same last coordinate share.

@@ -81,6 +81,12 @@ struct Tier {
   bool long_index;
   std::vector<int> size_factors;
   std::vector<Expr> conditions;
+
+  [[nodiscard]] Tier up_to(std::optional<int64_t> most, const Expr& size) const {
+    Tier narrower = *this;
+    if (most) narrower.conditions.push_back(*most - size);
+    return narrower;
+  }
 };
 
 class VariantLister {
@@ -143,10 +149,8 @@ class VariantLister {
   void add_columns_of_any_length(const Tier& tier, const Kernel& scaled, const Circumstances& given) {
     for (const Hint& count : hints_for(product(scaled.outer), kColumnCounts)) {
       for (const Hint& length : hints_for(product(scaled.inner), kColumnLengths)) {
-        std::vector<Expr>& conditions =
-            add_one(tier, scaled, tune_columns(scaled, given, {.count = count.size, .length = length.size})).conditions;
-        if (count.most) conditions.push_back(*count.most - product(kernel_.outer));
-        if (length.most) conditions.push_back(*length.most - product(kernel_.inner));
+        add_one(tier.up_to(count.most, product(kernel_.outer)).up_to(length.most, product(kernel_.inner)), scaled,
+                tune_columns(scaled, given, {.count = count.size, .length = length.size}));
       }
     }
   }
@@ -178,26 +182,23 @@ class VariantLister {
     }
     add_band(std::nullopt);
     for (const Band& band : bands) {
-      Tier bounded = tier;
-      if (band.longest) bounded.conditions.push_back(*band.longest - product(kernel_.inner));
-      if (band.few != band.many)
-        add_one(bounded, scaled, band.few).conditions.push_back(kMostFewRows - product(kernel_.outer));
+      const Tier bounded = tier.up_to(band.longest, product(kernel_.inner));
+      if (band.few != band.many) add_one(bounded.up_to(kMostFewRows, product(kernel_.outer)), scaled, band.few);
       add_one(bounded, scaled, band.many);
     }
   }
 
-  KernelVariant& add_one(const Tier& tier, const Kernel& scaled, Schedule schedule) {
+  void add_one(const Tier& tier, const Kernel& scaled, Schedule schedule) {
     schedule.aligned = tier.aligned;
     schedule.long_index = tier.long_index;
     schedule.approximate = true;
     schedule.batched = launches_ == Launches::batched;
     schedule.size_factors = tier.size_factors;
-    return variants_.emplace_back(
-        KernelVariant{.conditions = tier.conditions,
-                      .alignment = tier.aligned ? kVectorBytes : 1,
-                      .recipe = print_recipe(architecture_, schedule, text_),
-                      .tasks = over_original_sizes(count_blocks(scaled, schedule), tier.size_factors),
-                      .group = schedule.threads});
+    variants_.push_back(KernelVariant{.conditions = tier.conditions,
+                                      .alignment = tier.aligned ? kVectorBytes : 1,
+                                      .recipe = print_recipe(architecture_, schedule, text_),
+                                      .tasks = over_original_sizes(count_blocks(scaled, schedule), tier.size_factors),
+                                      .group = schedule.threads});
   }
 
   const Kernel& kernel_;

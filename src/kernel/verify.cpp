@@ -38,8 +38,11 @@ void verify_access(const Kernel& kernel, const Statement& access) {
     check(buffer.is_written, "b{} is read-only", access.slot);
     if (!access.accumulates()) return;
     check_reduction(access.op, access.dtype);
-    check(byte_size(access.dtype) >= 4, "a store cannot combine {} values", access.dtype);
-    if (kernel.is_fold(access)) verify_fold(kernel, access);
+    if (kernel.is_fold(access)) {
+      verify_fold(kernel, access);
+    } else {
+      check(byte_size(access.dtype) >= 4, "a store cannot combine {} values", access.dtype);
+    }
   } else {
     check(!buffer.is_written || kernel.inner.empty(), "a reduction may not load b{}, which it stores", access.slot);
   }

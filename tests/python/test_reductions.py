@@ -49,6 +49,7 @@ def test_sums_of_rows_and_of_columns_agree_with_eager_in_any_layout(device):
     x = torch.randn(1500, 200, device=device)
     for view in (x, x[:, 3:190], x.T.contiguous().T):
         assert_matches_eager(function, view)
+    assert_matches_eager(lambda mask: (mask.any(0), mask.any(1)), x > 3)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)

@@ -55,6 +55,14 @@ std::vector<Case> fold_cases() {
           store min b1[i1], %0
           store add b2[i1], %1
         })"},
+      {.name = "folds_of_narrow_types", .text = R"(
+        kernel buffers [i16, out bool, out i16] sizes 0 arguments [] outer [99] inner [72] parts 5 {
+          %0: i16 = load b0[72*i0 + i1]
+          %1: i16 = constant 90
+          %2: bool = lt %1, %0
+          store max b1[i1], %2
+          store min b2[i1], %0
+        })"},
       {.name = "wide_totals_of_narrow_elements", .text = R"(
         kernel buffers [f16, out f64] sizes 0 arguments [] outer [21] inner [4096] parts 2 {
           %0: f16 = load b0[4096*i0 + i1]
