@@ -72,7 +72,7 @@ class Emitter {
     if (schedule_.cluster > 1) text += "#include \"cluster.cuh\"\n";
     if (has_online_sums_) text += "#include \"online.cuh\"\n";
     if (schedule_.packed) text += "#include \"packing.cuh\"\n";
-    if (schedule_.shifted) text += "#include \"shifting.cuh\"\n";
+    if (schedule_.peeled) text += "#include \"shifting.cuh\"\n";
     if (schedule_.staged) text += "#include \"staging.cuh\"\n";
     return text + format("\nusing idx = u{0};\nusing sidx = i{0};\n\n", schedule_.long_index ? 64 : 32);
   }

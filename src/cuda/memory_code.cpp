@@ -99,7 +99,7 @@ std::string MemoryCode::load_words(const Run& run, int bytes) {
 }
 
 void MemoryCode::load(std::span<Access> accesses) {
-  for (const Run& run : find_runs(accesses, schedule_.shifted)) {
+  for (const Run& run : find_runs(accesses, schedule_.peeled)) {
     const DType dtype = buffers_[run.first().buffer].dtype;
     const std::string words = load_words(run, length(run.elements) * byte_size(dtype));
     for (int k = 0; k < length(run.elements); ++k) {

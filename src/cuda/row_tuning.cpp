@@ -66,7 +66,6 @@ Schedule RowTuner::tune(const RowHints& hints) const {
 
   Schedule schedule{.kind = Schedule::Kind::rows, .peeled = should_peel(length)};
   schedule.width = schedule.peeled ? widest_ : unpeeled_width_;
-  schedule.shifted = schedule.peeled;
   const int64_t ideal = ideal_elements(schedule, rows);
   // A single sweep has nothing to keep, so it is unrolled whole only where that is no more code than a loop step.
   const bool should_hold = (length_.is_constant() || hints.longest) && (sweeps_ > 1 || length <= ideal * kBlockThreads);

@@ -26,7 +26,6 @@ constexpr auto kFlags = std::to_array<std::pair<const char*, bool Schedule::*>>(
     {"looped", &Schedule::looped},
     {"packed", &Schedule::packed},
     {"prefetched", &Schedule::prefetched},
-    {"shifted", &Schedule::shifted},
     {"peeled", &Schedule::peeled},
     {"staged", &Schedule::staged},
     {"batched", &Schedule::batched},

@@ -47,9 +47,8 @@ struct Schedule {
   bool packed = false;
   /// A block that folds asks the L2 cache for its next rows before it starts on these.
   bool prefetched = false;
-  /// A vector that is not known to be aligned is cut out of the two aligned ones that hold it.
-  bool shifted = false;
   /// A row's vectors start at its first aligned element, and single threads take the elements at either end.
+  /// Vectors that this leaves unaligned, such as a weight's, are cut out of the two aligned ones that hold them.
   bool peeled = false;
   /// Dense outputs gather in shared memory and leave in wide stores, where short rows would write parts of sectors.
   bool staged = false;
