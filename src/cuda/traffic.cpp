@@ -24,13 +24,9 @@ constexpr double kLookupsPerLine = 5;
 constexpr double kStorePenalty = 4;
 constexpr int kRandomInstructions = 14;
 
-bool is_access(const Statement& statement) { return statement.kind == Kind::load || statement.kind == Kind::store; }
-
-uint64_t varying_axes(const Kernel& kernel) {
-  const Shape extents = kernel.axes();
-  uint64_t axes = 0;
-  for (size_t axis = 0; axis < extents.size(); ++axis) axes |= extents[axis] == 1 ? 0 : uint64_t{1} << axis;
-  return axes;
+/// A fold reaches memory only once for many rows.
+bool is_access(const Kernel& kernel, const Statement& statement) {
+  return statement.kind == Kind::load || (statement.kind == Kind::store && !kernel.is_fold(statement));
 }
 
 /// Counts the cache lines that a warp looks up for each of its threads' points.
@@ -48,7 +44,7 @@ class LookupModel {
     for (int at = 0; at < length(kernel_.body); ++at) {
       const Statement& statement = kernel_.body[at];
       bool varies = std::ranges::any_of(dependences[at].uses, [&](int used) { return varies_[used]; });
-      if (is_access(statement)) {
+      if (is_access(kernel_, statement)) {
         const bool is_irregular = statement.kind == Kind::load ? varies : has_varying_index(dependences[at]);
         total += access_lookups(statement, is_irregular);
       }
@@ -112,14 +108,33 @@ double lines_moved(const Kernel& kernel, const std::vector<Dependence>& dependen
   double bytes = 0;
   for (int at = 0; at < length(kernel.body); ++at) {
     const Statement& statement = kernel.body[at];
-    if (is_access(statement) && dependences[at].axes == all_axes && buffers.insert(statement.slot).second) {
+    if (is_access(kernel, statement) && dependences[at].axes == all_axes && buffers.insert(statement.slot).second) {
       bytes += byte_size(statement.dtype);
     }
   }
   return bytes * kWarpSize / kLineBytes;
 }
 
+bool rereads(const Kernel& kernel, const std::vector<Dependence>& dependences) {
+  const uint64_t all_axes = varying_axes(kernel);
+  std::set<int> loaded;
+  for (const Sweep& sweep : plan_sweeps(kernel, dependences)) {
+    for (int at : sweep.each_element) {
+      if (kernel.body[at].kind == Kind::load && dependences[at].axes == all_axes && !loaded.insert(at).second)
+        return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
+
+uint64_t varying_axes(const Kernel& kernel) {
+  const Shape extents = kernel.axes();
+  uint64_t axes = 0;
+  for (size_t axis = 0; axis < extents.size(); ++axis) axes |= extents[axis] == 1 ? 0 : uint64_t{1} << axis;
+  return axes;
+}
 
 int Traffic::vector_width() const { return std::clamp(kVectorBytes / element_bytes, 2, 8); }
 
@@ -136,7 +151,9 @@ Traffic measure_traffic(const Kernel& kernel) {
     if (statement.kind == Kind::random) instructions = kRandomInstructions;
     traffic.instructions += instructions;
     if (axes == last_axis && axes != all_axes) traffic.shared_instructions += instructions;
-    if (!is_access(statement) || axes != all_axes) continue;
+    if (statement.kind == Kind::load && (axes & last_axis) != 0 && axes != all_axes) ++traffic.weights;
+    traffic.gathers |= statement.kind == Kind::bind && dependences[at].per_element;
+    if (!is_access(kernel, statement) || axes != all_axes) continue;
     // Indices beside the data, as in pooling, should not narrow it to pairs.
     const int bytes = byte_size(statement.dtype);
     traffic.element_bytes = std::max(traffic.element_bytes, statement.dtype == DType::i64 ? bytes / 2 : bytes);
@@ -145,6 +162,7 @@ Traffic measure_traffic(const Kernel& kernel) {
       ++traffic.loads;
     }
   }
+  traffic.rereads = rereads(kernel, dependences);
   return traffic;
 }
 
@@ -171,7 +189,7 @@ std::optional<int> find_transposed_axis(const Kernel& kernel) {
   const uint64_t all_axes = varying_axes(kernel);
   for (int at = 0; at < length(kernel.body); ++at) {
     const Statement& statement = kernel.body[at];
-    if (!is_access(statement) || dependences[at].axes != all_axes) continue;
+    if (!is_access(kernel, statement) || dependences[at].axes != all_axes) continue;
     const std::optional<Expr> stride = stride_along(statement.exprs[0], last);
     if (!stride || *stride == 0 || *stride == 1) continue;
     for (int axis = 0; axis < last; ++axis) {

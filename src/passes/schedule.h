@@ -35,6 +35,7 @@ struct Group {
   Expr position;  // of the point (i0, i1), counted in memory order
   std::vector<Stage> stages;
   bool is_batched_with_next = false;  // the two are independent, and run as one launch
+  int parts = 0;                      // of its folds, if it has any
 };
 
 /// What runs, in order: groups, and the positions of nodes that are neither pure nor stages nor views.
@@ -46,6 +47,8 @@ std::vector<Value> values_used(const Graph& graph, const Step& step);
 /// The new values that `step` leaves behind.
 std::vector<Value> values_made(const Graph& graph, const Step& step);
 bool writes_in_place(const Graph& graph, const Group& group);
+/// Whether `buffer` holds the result of a fold.
+bool holds_parts(const Graph& graph, Value buffer);
 bool is_batched_with_next(const Step& step);
 
 std::string describe(const Graph& graph, const Schedule& schedule);

@@ -7,6 +7,7 @@
 
 #include "graph/indexing.h"
 #include "passes/memory_order.h"
+#include "passes/reduced_rows.h"
 #include "passes/rewrite.h"
 #include "support/ranges.h"
 #include "symbolic/division.h"
@@ -19,17 +20,24 @@ namespace {
 constexpr int64_t kUnknownLength = int64_t{1} << 20;
 /// Parts of a row begin at multiples of this, which keeps wide accesses aligned.
 constexpr int64_t kRowPartAlignment = 64;
+/// With fewer rows to a part, the parts' totals are as much traffic as the second pass that they save.
+constexpr int64_t kShortestFoldedPart = 8;
 
 /// A reduction over dimension 1 of [kept outside, reduced, kept inside], which is how the elements lie in memory.
 struct Reduction {
   ScalarOp function;
   Costs costs;
+  /// The length of the rows along which another reduction takes the same data, or zero.
+  int64_t shared_row = 0;
 
   [[nodiscard]] Tensor plain(const Tensor& x) const { return reduce(function, x, {1}); }
   [[nodiscard]] std::optional<Tensor> split(const Tensor& x) const;
   [[nodiscard]] std::optional<Tensor> split_scan(const Tensor& x) const;
+  [[nodiscard]] Tensor folded(const Tensor& x) const;
+  [[nodiscard]] Tensor widened(const Tensor& x) const;
+  [[nodiscard]] Tensor padded(const Tensor& x, const Expr& first, const Expr& count) const;
   [[nodiscard]] Tensor best(const Tensor& x) const {
-    const std::optional<Tensor> in_parts = x.size(1).is_constant() ? split(x) : std::nullopt;
+    const std::optional<Tensor> in_parts = x.size(1).is_constant() ? Reduction{function, costs}.split(x) : std::nullopt;
     return in_parts ? *in_parts : plain(x);
   }
 };
@@ -53,6 +61,7 @@ std::optional<Tensor> Reduction::split(const Tensor& x) const {
   const Expr outside = x.size(0);
   const Expr count = x.size(1);
   const Expr inside = x.size(2);
+  if (costs.widened_columns > 0 && outside == 1 && !count.is_constant() && !inside.is_constant()) return widened(x);
   const int64_t results = count_results(x);
   const bool is_row = inside == 1;
   const int64_t length = assumed_length(x);
@@ -67,6 +76,7 @@ std::optional<Tensor> Reduction::split(const Tensor& x) const {
   const int64_t enough = is_row ? costs.enough_rows : costs.enough_columns;
   const int64_t wanted = std::max<int64_t>(1, std::min(enough / (results * abreast), length / (abreast * shortest)));
   if (wanted * abreast < 4) return std::nullopt;
+  if (outside == 1 && shared_row > 1 && inside == shared_row) return folded(x);
 
   const int64_t unit = is_row ? kRowPartAlignment : abreast;
   const int64_t parts = choose_parts(count / unit, wanted);
@@ -78,6 +88,34 @@ std::optional<Tensor> Reduction::split(const Tensor& x) const {
   return map(function, {total, best(narrow(x, 1, covered, count - covered))});
 }
 
+Tensor Reduction::folded(const Tensor& x) const {
+  const int64_t parts = std::min(costs.most_fold_parts, assumed_length(x) / kShortestFoldedPart);
+  return plain(reshape(fold(function, reshape(x, {x.size(1), x.size(2)}), parts), {1, parts, x.size(2)}));
+}
+
+/// How many rows lie side by side is worked out at run time. For short columns none do, and all rows are left over.
+Tensor Reduction::widened(const Tensor& x) const {
+  constexpr int64_t kWholeVectors = 8;
+  constexpr int64_t kShortestColumn = 32;
+  const Expr count = x.size(1);
+  const Expr inside = x.size(2);
+  const Expr abreast = kWholeVectors * min((costs.widened_columns / (kWholeVectors * inside)) + 1,
+                                           count / (kWholeVectors * kShortestColumn));
+  const Expr covered = count / abreast * abreast;
+  const Tensor main = reshape(narrow(x, 1, 0, covered), {1, count / abreast, abreast * inside});
+  const Expr rest = max(abreast, count - covered);
+  return plain(map(function, {padded(reshape(plain(main), {1, abreast, inside}), 0, rest), padded(x, covered, rest)}));
+}
+
+/// The elements from `first` on along dimension 1, with the identity where there are none.
+Tensor Reduction::padded(const Tensor& x, const Expr& first, const Expr& count) const {
+  Shape sizes = x.sizes();
+  sizes[1] = count;
+  Index at = identity_index(sizes);
+  at[1] = at[1] + first;
+  return overlay(x, at, {at[1], x.size(1) - at[1] - 1}, broadcast(identity_like(function, x), sizes));
+}
+
 std::optional<Tensor> Reduction::split_scan(const Tensor& x) const {
   const bool is_row = x.size(2) == 1;
   const int64_t wanted = std::min((is_row ? costs.enough_rows : costs.enough_columns) / count_results(x),
@@ -87,14 +125,6 @@ std::optional<Tensor> Reduction::split_scan(const Tensor& x) const {
   const int64_t parts = choose_parts(x.size(1) / unit, wanted);
   const Expr part = ceil_div(x.size(1), parts * unit) * unit;
 
-  // The elements from `first` on along dimension 1, with the identity where there are none.
-  const auto padded = [&](const Tensor& y, const Expr& first, const Expr& count) {
-    Shape sizes = y.sizes();
-    sizes[1] = count;
-    Index at = identity_index(sizes);
-    at[1] = at[1] + first;
-    return overlay(y, at, {at[1], y.size(1) - at[1] - 1}, broadcast(identity_like(function, y), sizes));
-  };
   const Tensor pieces = reshape(padded(x, 0, parts * part), {x.size(0), parts, part, x.size(2)});
   const Tensor earlier = scan(function, padded(reduce(function, pieces, {2}), -1, parts), 1);
   const Index at = identity_index(pieces.sizes());
@@ -162,12 +192,15 @@ std::optional<Tensor> split_interleaved(const Reduction& reduction, const Tensor
 
 Graph split_reductions(const Graph& graph, const CostsByDevice& costs) {
   const std::vector<Order> orders = find_memory_orders(graph);
+  const std::vector<int64_t> row_lengths = find_reduced_rows(graph, orders);
   Rewriter rewriter(graph);
   return rewriter.run([&](const Node& node) {
     std::optional<Tensor> split;
     if (node.combines()) {
       const Tensor x = rewriter[node.operands[0]];
-      const Reduction reduction{node.function, costs(x.device())};
+      Reduction reduction{node.function, costs(x.device())};
+      const int64_t row = row_lengths[node.operands[0]];
+      if (row <= reduction.costs.longest_folded_row) reduction.shared_row = row;
       const Order& order = orders[node.operands[0]];
       const std::vector<int> reduced = reduced_dimensions(node);
       if (node.op == Op::reduce) split = split_interleaved(reduction, x, order, reduced);
