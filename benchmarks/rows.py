@@ -15,9 +15,10 @@ from functools import partial
 import torch
 import torch.nn.functional as F
 
-# Just above a power of two is the worst case for the variants of a dynamic length.
-SHORT = (3, 5, 7, 8, 15, 17, 33, 50, 64, 65, 97, 129, 197, 257, 520, 768, 1001, 1024, 1025, 4096, 4099, 8192)
-LENGTHS = (*SHORT, 8193, 16384, 33001, 50257, 65536, 131072, 131073, 262144)
+# For a dynamic length, just above a power of two leaves the most of a tile idle, and just below scatters stores most.
+SHORT = (3, 5, 7, 8, 13, 15, 17, 31, 33, 50, 63, 64, 65, 97, 129, 197, 257)
+LONG = (520, 768, 1001, 1024, 1025, 4096, 4099, 8192, 8193, 16384, 33001, 50257, 65536, 131072, 131073, 262144)
+LENGTHS = SHORT + LONG
 INPUT_BYTES = {"cpu": 2**26, "cuda": 2**28}
 DTYPES = {"cpu": (torch.float32,), "cuda": (torch.bfloat16, torch.float32)}
 
