@@ -1,6 +1,7 @@
 #include "bridge/triton_call.h"
 
 #include <ATen/DeviceAccelerator.h>
+#include <c10/core/DeviceGuard.h>
 #include <pybind11/stl.h>
 
 #include <array>
@@ -72,6 +73,9 @@ BoundCall bind_triton_call(const Callee& callee) {
                                                                                const Registers& registers) {
     const auto value_of = [&](const auto& argument) { return plain_value(argument, operands, registers); };
     const std::vector<c10::IValue> values = mapped(std::span(arguments).subspan(1), value_of);
+    const auto on_gpu = std::ranges::find_if(values, [](auto& it) { return it.isTensor() && it.toTensor().is_cuda(); });
+    c10::OptionalDeviceGuard guard;
+    if (on_gpu != values.end()) guard.reset_device(on_gpu->toTensor().device());
     if (const auto plan = site->launch_or_plan(value_of(arguments[0]), values)) plan->launch(values);
     return std::vector<c10::IValue>();
   };

@@ -39,8 +39,9 @@ def launch(call: TritonCall, values: Sequence[Any]) -> Any:
     bound: dict[str, Any] = {}
 
     def grid_position() -> int:
-        fitting = (k for k, config in enumerate(configs_of(call.kernel)) if config.kwargs.items() <= bound.items())
-        return len(call.names) + 3 * next(fitting, 0)
+        # A config may also hold options of the compiler, which are no arguments and leave the grid alone.
+        fits = [all(bound.get(k, v) == v for k, v in each.kwargs.items()) for each in configs_of(call.kernel)]
+        return len(call.names) + 3 * (fits.index(True) if fits else 0)
 
     def grid(arguments: dict[str, Any]) -> Sequence[int]:
         bound.update(arguments)

@@ -31,7 +31,7 @@ constexpr int kMostPackedBytes = 128;
 constexpr int kMostPrefetchedBytes = 48 * 1024;
 constexpr int kMostStagedBytes = 32 * 1024;
 constexpr int kMostRowsOfThread = 4;
-constexpr int kMostGuards = 12;
+constexpr int kMostGuards = 16;
 constexpr int kMostLightInstructions = 96;
 
 /// The greatest power of two within `value`, and within limits that are powers of two.
@@ -123,7 +123,7 @@ Schedule RowTuner::tune_folding() const {
   const int of_one_row = schedule.width < widest_ ? limited(length / 4, 3, ideal) : ideal;
   hold_in_block(schedule, length, of_one_row, std::max(fewest * schedule.width, ideal + (ideal / 2)));
   const int elements = schedule.units * schedule.width;
-  schedule.rows = whole_power_of_two(ideal / elements, 1, kMostRowsOfThread);
+  schedule.rows = whole_power_of_two(ideal / elements, 1, kernel_.is_ordered() ? 1 : kMostRowsOfThread);
   schedule.threads = schedule.across * whole_power_of_two(kRoomyBlockThreads / schedule.across, 1, kRoomyBlockThreads);
   schedule.prefetched = schedule.threads * schedule.rows * elements * traffic_.loaded_bytes <= kMostPrefetchedBytes;
   return schedule;
@@ -224,7 +224,7 @@ void RowTuner::limit_registers(Schedule& schedule) const {
 /// Whether the threads of a row store runs so short that many end inside a sector, and a block's rows can do better.
 bool RowTuner::should_stage(const Schedule& schedule, int64_t length) const {
   // At a symbolic length staging takes more arithmetic, which only the most scattered stores make up for.
-  const bool is_scattered = schedule.width == 1 && schedule.across <= 2 && length > 4;
+  const bool is_scattered = schedule.width == 1 && schedule.across <= 4 && length > 4;
   if (length < 2 || (!length_.is_constant() && !is_scattered)) return false;
   const int run_bytes = schedule.across * schedule.width * traffic_.element_bytes;
   const bool splits_sectors = run_bytes < kSectorBytes || length * traffic_.element_bytes % kSectorBytes != 0;

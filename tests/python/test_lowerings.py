@@ -1,5 +1,6 @@
 """Each lowering gives eager's values and gradients, and leaves nothing to an extern call."""
 
+import json
 import math
 
 import pytest
@@ -153,7 +154,7 @@ def test_an_index_out_of_range_raises_and_names_the_line(index):
 
 @pytest.mark.parametrize("dynamic", [False, True])
 @pytest.mark.parametrize("trained", [{0, 1, 2}, {0}, {1}, {2}], ids=str)
-def test_convolutions_train_in_channels_last_order(device, trained, dynamic, monkeypatch):
+def test_convolutions_train_in_channels_last_order(device, trained, dynamic, monkeypatch, tmp_path):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
 
     def function(image, kernel, bias):
@@ -166,5 +167,7 @@ def test_convolutions_train_in_channels_last_order(device, trained, dynamic, mon
     assert_matches_eager(function, *inputs, optimized=optimized)
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU], record_shapes=True) as profile:
         optimized(*inputs).sum().backward()
-    calls = [event for event in profile.events() if event.name in ("aten::convolution", "aten::convolution_backward")]
-    assert [event.structured_input_strides[1][1] for event in calls] == [1] * len(calls) != []
+    profile.export_chrome_trace(str(tmp_path / "trace.json"))
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    calls = [event for event in events if event["name"] in ("aten::convolution", "aten::convolution_backward")]
+    assert [call["args"]["Input Strides"][1][1] for call in calls] == [1] * len(calls) != []

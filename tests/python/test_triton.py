@@ -37,6 +37,13 @@ def add_rows(x, total, columns, pitch, block: tl.constexpr):
     tl.store(at, tl.load(at, column < columns) + tl.load(x + row * pitch + column, column < columns), column < columns)
 
 
+@triton.autotune([triton.Config({"block": n, "enable_fp_fusion": False}) for n in (4096, 1)], key=["n"])
+@triton.jit
+def halve(x, out, n, block: tl.constexpr):
+    at = tl.program_id(0) * block + tl.arange(0, block)
+    tl.store(out + at, tl.load(x + at, at < n) / 2, at < n)
+
+
 @triton.jit
 def double_tiles(source, target):
     corner = [tl.program_id(0) * 16, tl.program_id(1) * 32]
@@ -73,7 +80,7 @@ def test_each_class_of_sizes_and_addresses_gets_its_own_code(gpu):
         for start, size in [(0, 64), (0, 1024), (0, 1001), (0, 77), (1, 1024), (4, 4096), (3, 333)] * 2:
             x = data[start : start + size].detach()
             torch.testing.assert_close(optimized(x), x * 2 + 3)
-    assert added.triton_python_launches < 7
+    assert added.triton_python_launches == 4
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
@@ -88,11 +95,22 @@ def test_an_autotuned_kernel_writes_to_an_input(gpu, dynamic):
     assert added.triton_python_launches == 1
 
 
+def test_each_config_has_its_grid_also_if_it_holds_compiler_options(gpu, monkeypatch):
+    monkeypatch.setattr(halve, "_bench", lambda *_, config, **__: [config.kwargs["block"]])
+
+    def halved(x):
+        out = torch.zeros_like(x)
+        halve[lambda meta: (triton.cdiv(x.numel(), meta["block"]),)](x, out, x.numel())
+        return out
+
+    assert_repeats(halved, lambda: [torch.randn(300, device=gpu)])
+
+
 def test_an_operand_that_is_read_later_is_copied(gpu):
     def overwrite(x):
         y = x.sin()
         old = y.clone()
-        scale[(2,)](x, y, 70, 2.0)
+        scale[(2,)](x, y, 70, 2.0, 3, 64)
         return y, old
 
     assert_repeats(overwrite, lambda: [torch.randn(100, device=gpu)])

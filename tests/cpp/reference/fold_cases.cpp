@@ -101,6 +101,12 @@ std::vector<Case> fold_cases() {
           %1: i32 = scan add %0
           store add b1[i1], %1
         })"},
+      {.name = "fold_of_a_short_scan", .text = R"(
+        kernel buffers [i32, out i32] sizes 0 arguments [] outer [1500] inner [10] parts 2 {
+          %0: i32 = load b0[10*i0 + i1]
+          %1: i32 = scan add %0
+          store add b1[i1], %1
+        })"},
   };
 }
 
