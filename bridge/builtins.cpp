@@ -7,6 +7,7 @@
 #include <bitset>
 #include <map>
 
+#include "bridge/folded_weights.h"
 #include "support/ranges.h"
 #include "symbolic/division.h"
 #include "types/builtins.h"
@@ -100,6 +101,8 @@ const std::map<std::string_view, Function>& functions() {
       {builtin::kUnpackIntegers, unpack_integers},
       {builtin::kGeneratorState, generator_state},
       {builtin::kExchangeGeneratorState, generator_state},
+      {builtin::kKeepFolded, keep_folded},
+      {builtin::kRecallFolded, recall_folded},
       {builtin::kNewList, new_list},
       {builtin::kAppend, append},
       {builtin::kStack, stack}};
@@ -113,10 +116,10 @@ std::vector<std::string_view> builtin_names() {
 }
 
 BoundCall bind_builtin(const Callee& callee) {
-  const auto found = functions().find(callee.name);
-  check(found != functions().end(), "there is no operator {}", callee.name);
-  return [function = found->second, arguments = callee.arguments](std::span<c10::IValue* const> operands,
-                                                                  const Registers& registers) {
+  const bool has_state = callee.name == builtin::kFindFolded;
+  check(has_state || functions().contains(callee.name), "there is no operator {}", callee.name);
+  return [function = has_state ? make_folded_finder() : functions().at(callee.name), arguments = callee.arguments](
+             std::span<c10::IValue* const> operands, const Registers& registers) {
     return function(mapped(arguments, [&](const auto& given) { return plain_value(given, operands, registers); }));
   };
 }

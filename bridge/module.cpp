@@ -63,18 +63,19 @@ PYBIND11_MODULE(_bridge, module) {
   define_cache(module);
   define_recorder(module);
   py::class_<Targets, std::shared_ptr<Targets>>(module, "Targets")
-      .def(py::init<std::string>())
+      .def(py::init<std::string, bool>())
       .def("describe", [](Targets& targets, std::optional<int> cuda_index) {
         return targets.of(cuda_index ? Device{DeviceKind::cuda, *cuda_index} : Device{}).description;
       });
   py::class_<LoweringOptions>(module, "LoweringOptions")
-      .def(py::init([](bool eager_rng, bool is_deterministic, const std::string& default_float, bool may_replay) {
+      .def(py::init([](bool eager_rng, bool is_deterministic, const std::string& default_float, bool may_replay,
+                       std::vector<int> frozen) {
              const bool float8_saturates = !c10::Float8_e4m3fn(std::numeric_limits<float>::max()).isnan();
-             return LoweringOptions{eager_rng, is_deterministic, dtype_named(default_float), float8_saturates,
-                                    may_replay};
+             return LoweringOptions{eager_rng,        is_deterministic, dtype_named(default_float),
+                                    float8_saturates, may_replay,       std::move(frozen)};
            }),
            py::kw_only(), py::arg("eager_rng"), py::arg("is_deterministic"), py::arg("default_float"),
-           py::arg("may_replay"));
+           py::arg("may_replay"), py::arg("frozen"));
   py::class_<CompileOptions>(module, "CompileOptions")
       .def(py::init([](const LoweringOptions& lowering, std::map<int, int64_t> example_sizes, size_t threads,
                        const std::string& dump_directory, const Cache& cache) {

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from torch._dynamo.backends.common import aot_autograd
+from torch._functorch._aot_autograd.descriptors import PlainAOTInput
 from torch._inductor import config as inductor_config
 from torch.fx import GraphModule
 
@@ -71,5 +72,7 @@ def _compile(kind: str, options: Options, module: GraphModule, _example_inputs: 
     importer = Importer(module)
     with stage("import"):
         importer.run()
-    lowering = lowering_options(options)
+    weights = [*map(PlainAOTInput, options.frozen)] if kind == "inference" else []
+    inputs = module.graph.find_nodes(op="placeholder")
+    lowering = lowering_options(options, [k for k, node in enumerate(inputs) if node.meta.get("desc") in weights])
     return compile_boxed(kind, importer.graph, importer.constants, importer.symbols.examples, lowering)

@@ -31,7 +31,7 @@ def ferrite(
     options: Mapping[str, object] | None = None,
     name: str | None = None,  # noqa: ARG001 - torch.compile's label, for profilers
 ) -> Callable[..., Any]:
-    chosen = read_settings(mode, options)
+    chosen = read_settings(mode, options, graph)
     if has_forward_gradients():
         return graph
     restart_for_constant_floats(graph)

@@ -6,7 +6,7 @@ import itertools
 import os
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +18,15 @@ from ferrite._native import bridge
 from ferrite._options import Options
 from ferrite._symbols import DTYPE_NAMES
 
-# PyTorch's CUDA wheels bring the NVRTC of their own version.
-TARGETS = bridge.Targets(torch.version.cuda or "")
+# PyTorch's CUDA wheels bring the NVRTC of their own version. ATEN_CPU_CAPABILITY caps its kernels and ours alike.
+TARGETS = bridge.Targets(torch.version.cuda or "", torch.backends.cpu.get_cpu_capability() == "AVX512")
 _DUMP_NUMBERS = itertools.count()
 
 
 def compile_function(captured: Captured, options: Options) -> Any:
     """Kernels are built while Dynamo makes its guards, and those of the backward pass while the forward pass runs."""
     interface = captured.interface
-    lowering = lowering_options(options)
+    lowering = lowering_options(options, () if interface.differentiable else options.frozen)
     graphs = {"inference": captured.graph}
     if interface.differentiable:
         graphs = split_passes(captured.graph, interface.argument_count, interface.result_count, lowering)
@@ -48,12 +48,13 @@ def split_passes(joint: Any, argument_count: int, result_count: int, lowering: A
     return dict(zip(("forward", "backward"), graphs, strict=True))
 
 
-def lowering_options(options: Options) -> Any:
+def lowering_options(options: Options, frozen: Sequence[int] = ()) -> Any:
     return bridge.LoweringOptions(
         eager_rng=options.eager_rng,
         is_deterministic=torch.are_deterministic_algorithms_enabled(),
         default_float=DTYPE_NAMES[torch.get_default_dtype()],
         may_replay=options.cuda_graphs,
+        frozen=frozen,
     )
 
 

@@ -6,12 +6,17 @@ import warnings
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
+from torch.fx import GraphModule
+from torch.nn import Parameter
+
 # Each option by its own name and by Inductor's.
 _NAMES = {
     "eager_rng": "eager_rng",
     "fallback_random": "eager_rng",
     "cuda_graphs": "cuda_graphs",
     "triton.cudagraphs": "cuda_graphs",
+    "freeze": "freeze",
+    "freezing": "freeze",
 }
 _MODES_LIKE_OURS = (None, "default", "reduce-overhead")
 
@@ -20,9 +25,10 @@ _MODES_LIKE_OURS = (None, "default", "reduce-overhead")
 class Options:
     eager_rng: bool = False
     cuda_graphs: bool = True
+    frozen: tuple[int, ...] = ()  # positions among the graph's inputs
 
 
-def read_settings(mode: str | None, options: Mapping[str, object] | None) -> Options:
+def read_settings(mode: str | None, options: Mapping[str, object] | None, graph: GraphModule) -> Options:
     """Accepts Inductor's names with one warning, so that code written for it runs unchanged, and refuses others."""
     others = {name.replace("-", "_"): value for name, value in (options or {}).items()}
     choices = {"cuda_graphs": mode != "max-autotune-no-cudagraphs"}
@@ -33,7 +39,18 @@ def read_settings(mode: str | None, options: Mapping[str, object] | None) -> Opt
         choices[_NAMES[name]] = value
     if mode not in _MODES_LIKE_OURS or others:
         _ignore_inductors(mode, others)
-    return Options(**choices)
+    frozen = _find_weights(graph) if choices.pop("freeze", False) else ()
+    return Options(**choices, frozen=frozen)
+
+
+def _find_weights(graph: GraphModule) -> tuple[int, ...]:
+    """Dynamo marks the parameters and buffers of modules as static."""
+    return tuple(
+        k
+        for k, node in enumerate(graph.graph.find_nodes(op="placeholder"))
+        if isinstance(node.meta.get("example_value"), Parameter)
+        or node.meta.get("tensor_dict", {}).get("_dynamo_static_input_type")
+    )
 
 
 def _ignore_inductors(mode: str | None, options: Collection[str]) -> None:

@@ -108,6 +108,13 @@ class Generator {
                           dtype,
                           node.function,
                           {element(node.operands[0], index, mask)}});
+      case Op::contract: {
+        const auto [left, right] = factor_coordinates(index);
+        return add(node, {Kind::reduce,
+                          dtype,
+                          node.function,
+                          {element(node.operands[0], left, mask), element(node.operands[1], right, mask)}});
+      }
       case Op::reindex:
       case Op::gather:
         return element(node.operands[0], coordinates(node, index, mask), mask);

@@ -18,8 +18,10 @@
 #include "lowering/lower.h"
 #include "passes/common_subexpressions.h"
 #include "passes/dead_code.h"
+#include "passes/freeze.h"
 #include "passes/fuse.h"
 #include "passes/late_waits.h"
+#include "passes/products.h"
 #include "passes/realize.h"
 #include "passes/simplify.h"
 #include "passes/split_reductions.h"
@@ -69,7 +71,7 @@ class Pipeline {
       : targets_(std::move(targets)), options_(&options), stages_(options.dump_directory, options.stop) {}
 
   std::unique_ptr<Executable> run(Graph aten) {
-    const Plan whole = plan(std::move(aten));
+    const Plan whole = plan(std::move(aten), options_->lowering.frozen);
     stages_.run("schedule", [&] { schedule_kernels(); });
     Program program;
     stages_.run("assemble", [&] { program = assemble(whole, kernels_); });
@@ -85,14 +87,17 @@ class Pipeline {
   }
 
  private:
-  Plan plan(Graph graph) {
+  Plan plan(Graph graph, const std::vector<int>& frozen = {}) {
     const CostsByDevice costs = [&](Device device) { return targets_->of(device).costs; };
     graph = lowered(std::move(graph), options_->lowering, stages_);
+    if (has_products_to_generate(graph, costs))
+      graph = checked(stages_, "products", [&] { return cleaned(generate_products(graph, costs, frozen)); });
     graph = checked(stages_, "split", [&] {
       Graph split = split_reductions(graph, costs);
       return split.nodes.size() == graph.nodes.size() ? std::move(graph) : cleaned(split);
     });
     graph = checked(stages_, "realize", [&] { return place_waits_late(eliminate_dead_code(realize(graph, costs))); });
+    if (!frozen.empty()) graph = checked(stages_, "freeze", [&] { return fold_frozen(graph, frozen); });
 
     Plan plan{.graph = std::move(graph)};
     stages_.run("fuse", [&] { plan.schedule = fuse(plan.graph); });

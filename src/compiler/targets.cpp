@@ -11,7 +11,7 @@
 namespace ferrite {
 namespace {
 
-Target make_target(Device device, const std::string& cuda_version) {
+Target make_target(Device device, const std::string& cuda_version, bool allows_avx512) {
   if (device.kind == DeviceKind::cuda) {
     const std::string nvrtc_library = "libnvrtc.so." + cuda_version.substr(0, cuda_version.find('.'));
     const CudaDeviceFacts facts = describe_cuda_device(device.index);
@@ -19,9 +19,11 @@ Target make_target(Device device, const std::string& cuda_version) {
             make_cuda_backend({facts.major, facts.minor, facts.multiprocessors, nvrtc_library}),
             format("sm_{}{} x {}, CUDA {}", facts.major, facts.minor, facts.multiprocessors, cuda_version)};
   }
-  const std::optional<InstructionSet> set = host_instruction_set();
+  const std::optional<InstructionSet> set = host_instruction_set(allows_avx512);
   if (!set) fail("this processor has neither AVX2 nor NEON, one of which Ferrite's CPU kernels need");
-  return {kCpuCosts, make_cpu_backend(*set), to_string(*set)};
+  const bool has_amx = allows_avx512 && host_has_amx();
+  return {cpu_costs(cpu::processor_for(*set), has_amx), make_cpu_backend(*set),
+          to_string(*set) + (has_amx ? ", amx" : "")};
 }
 
 }  // namespace
@@ -29,7 +31,8 @@ Target make_target(Device device, const std::string& cuda_version) {
 const Target& Targets::of(Device device) {
   const std::scoped_lock lock(mutex_);
   auto found = targets_.find(device);
-  if (found == targets_.end()) found = targets_.emplace(device, make_target(device, cuda_version_)).first;
+  if (found == targets_.end())
+    found = targets_.emplace(device, make_target(device, cuda_version_, allows_avx512_)).first;
   return found->second;
 }
 

@@ -22,7 +22,8 @@ struct Target {
 class Targets {
  public:
   /// `cuda_version`, such as "13.0", says which NVRTC to load.
-  explicit Targets(std::string cuda_version) : cuda_version_(std::move(cuda_version)) {}
+  explicit Targets(std::string cuda_version, bool allows_avx512 = true)
+      : cuda_version_(std::move(cuda_version)), allows_avx512_(allows_avx512) {}
 
   /// Throws if Ferrite has no code for `device`.
   const Target& of(Device device);
@@ -32,6 +33,7 @@ class Targets {
 
  private:
   std::string cuda_version_;
+  bool allows_avx512_;
   std::mutex mutex_;
   std::map<Device, Target> targets_;
   std::map<std::pair<Device, std::string>, std::weak_ptr<const LoadedKernel>> kernels_;

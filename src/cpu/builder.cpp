@@ -3,6 +3,7 @@
 #include <llvm/Analysis/InstSimplifyFolder.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Transforms/Utils/PromoteMemToReg.h>
@@ -15,7 +16,6 @@
 namespace ferrite::cpu {
 namespace {
 
-constexpr int kCacheLineBytes = 64;
 constexpr int kWidestLoadBytes = kMostLanes * sizeof(double);
 
 using IrBuilder = llvm::IRBuilder<llvm::InstSimplifyFolder>;
@@ -153,7 +153,8 @@ Builder::Builder(llvm::Module& module, const Processor& processor)
     : processor_(processor), state_(std::make_unique<State>(module)) {
   IrBuilder& ir = state_->ir;
   auto* type = llvm::FunctionType::get(
-      ir.getInt32Ty(), {ir.getPtrTy(), ir.getPtrTy(), ir.getInt64Ty(), ir.getInt64Ty(), ir.getPtrTy()}, false);
+      ir.getInt32Ty(), {ir.getPtrTy(), ir.getPtrTy(), ir.getInt64Ty(), ir.getInt64Ty(), ir.getPtrTy(), ir.getPtrTy()},
+      false);
   llvm::Function* function = llvm::Function::Create(type, llvm::Function::ExternalLinkage, "kernel", module);
   function->setDoesNotThrow();
   // Tiles can take many pages of stack, and must not step over its guard page.
@@ -168,7 +169,8 @@ Builder::Builder(llvm::Module& module, const Processor& processor)
                  .helpers = {function->getArg(1), DType::i64},
                  .begin = {this, function->getArg(2), DType::i64},
                  .end = {this, function->getArg(3), DType::i64},
-                 .fault = {function->getArg(4), DType::i64}};
+                 .fault = {function->getArg(4), DType::i64},
+                 .workspace = {function->getArg(5), DType::u8}};
 }
 
 Builder::~Builder() = default;
@@ -237,6 +239,14 @@ Value Builder::convert(Value value, DType to) {
 Value Builder::reinterpret(Value value, DType to) {
   const int lanes = value.lanes * bit_size(value.dtype) / bit_size(to);
   return {this, state_->ir.CreateBitCast(value.ir, state_->type(to, lanes)), to, lanes};
+}
+
+Value Builder::add_bf16_products(Value sums, Value a, Value b) {
+  IrBuilder& ir = state_->ir;
+  llvm::Type* pairs = State::vector_of(ir.getBFloatTy(), 2 * sums.lanes);
+  sums.ir = ir.CreateIntrinsic(llvm::Intrinsic::x86_avx512bf16_dpbf16ps_512, {},
+                               {sums.ir, ir.CreateBitCast(a.ir, pairs), ir.CreateBitCast(b.ir, pairs)});
+  return sums;
 }
 
 Value Builder::call(Pointer function, std::span<const Value> operands) {
@@ -329,6 +339,14 @@ Value Builder::gather(Pointer addresses, int lanes, std::optional<Value> mask) {
 
 void Builder::scatter(Pointer addresses, Value value) {
   state_->ir.CreateMaskedScatter(convert(value, in_memory(value.dtype)).ir, addresses.ir, alignment_of(value.dtype));
+}
+
+void Builder::prefetch(Pointer address) {
+  IrBuilder& ir = state_->ir;
+  llvm::Value* const for_reading = ir.getInt32(0);
+  llvm::Value* const second_level = ir.getInt32(2);
+  llvm::Value* const is_data = ir.getInt32(1);
+  ir.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir.getPtrTy()}, {address.ir, for_reading, second_level, is_data});
 }
 
 Variable Builder::variable(Value initial) {

@@ -58,6 +58,7 @@ class Builder {
     Value begin;
     Value end;
     Pointer fault;
+    Pointer workspace;
   };
 
   Builder(llvm::Module& module, const Processor& processor);
@@ -87,6 +88,8 @@ class Builder {
   Value convert(Value value, DType to);
   /// The same bits, in as many lanes as they fill. Booleans are one bit each.
   Value reinterpret(Value value, DType to);
+  /// Each lane of `a` and `b` holds a pair of bf16. Denormals count as zero, as they do in oneDNN.
+  Value add_bf16_products(Value sums, Value a, Value b);
   /// Calls the function at `*function`, which takes and gives the type of `operands`.
   Value call(Pointer function, std::span<const Value> operands);
 
@@ -109,6 +112,8 @@ class Builder {
   void store(Pointer address, Value value, std::optional<Value> mask = {});
   Value gather(Pointer addresses, int lanes, std::optional<Value> mask);
   void scatter(Pointer addresses, Value value);
+  /// Into the second-level cache. Any address will do.
+  void prefetch(Pointer address);
 
   Variable variable(Value initial);
   void when(Value condition, const Block& then, const Block& otherwise = {});

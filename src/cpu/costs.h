@@ -1,7 +1,11 @@
 #pragma once
+#include "cpu/processor.h"
 #include "passes/costs.h"
 
 namespace ferrite {
+
+/// Less work is not worth waking a thread for.
+inline constexpr int64_t kCyclesForAThread = 12000;
 
 /// The same for any number of cores, so that a sum's rounding does not depend on the thread count.
 /// A launch is cheap here, so almost any broadcast value is worth a buffer.
@@ -21,5 +25,13 @@ inline constexpr Costs kCpuCosts{
     .fewest_scan_parts = INT64_MAX,
     .largest_scratch_bytes = INT64_MAX,
 };
+
+/// oneDNN's AMX kernels for bf16 are several times faster than any with vectors.
+inline Costs cpu_costs(const cpu::Processor& processor, bool has_amx) {
+  Costs costs = kCpuCosts;
+  costs.products = {
+      .panel_width = processor.panel_width(), .multiplies_bf16 = processor.multiplies_bf16(), .leaves_bf16 = has_amx};
+  return costs;
+}
 
 }  // namespace ferrite

@@ -9,7 +9,8 @@
 namespace ferrite {
 
 /// The widest set that this processor runs. An x86 processor without AVX2, FMA and F16C has none.
-std::optional<InstructionSet> host_instruction_set();
+std::optional<InstructionSet> host_instruction_set(bool allows_avx512 = true);
+bool host_has_amx();
 
 /// Compiles for `set`, whatever the host is. A kernel's results do not depend on how its tasks are shared out.
 ///

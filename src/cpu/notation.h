@@ -49,6 +49,9 @@ inline Value operator>>(Value a, int bits) { return a.builder->shift_right(a, bi
 inline Value is_nan(Value a) { return differs(a, a); }
 inline Value convert(Value a, DType to) { return a.builder->convert(a, to); }
 inline Value reinterpret(Value a, DType to) { return a.builder->reinterpret(a, to); }
+inline Value unsigned_quotient(Value a, Value b) {
+  return reinterpret(reinterpret(a, DType::u64) / reinterpret(b, DType::u64), DType::i64);
+}
 inline Value broadcast(Value a, int lanes) { return a.builder->broadcast(a, lanes); }
 
 /// Lane k of the result is lane `pick(k)` of `a` followed by `b`.

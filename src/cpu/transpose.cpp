@@ -26,7 +26,32 @@ std::array<Value, kHalf> transpose_halves(const std::vector<Value>& in) {
           unpack(pairs[2], pairs[3], 2, 1)};
 }
 
+void transpose_square(Pointer from, Value from_pitch, Pointer to, Value to_pitch) {
+  Builder& builder = *from_pitch.builder;
+  for (const int first_row : {0, kHalf}) {
+    const auto half = [&](int column) {
+      return builder.load(builder.offset(from, (from_pitch * column) + first_row), kHalf);
+    };
+    const auto halves = mapped(sequence(0, kHalf), [&](int k) {
+      const Value low = half(k);
+      return concatenate(low, half(kHalf + k));
+    });
+    int64_t next = first_row;
+    for (const Value& whole : transpose_halves(halves)) builder.store(builder.offset(to, to_pitch * next++), whole);
+  }
+}
+
 }  // namespace
+
+void transpose_squares(const Matrix& from, const Matrix& to, Value rows, Value columns) {
+  const Value zero = like(rows, 0);
+  loop_at_least_once(zero, rows, kTransposeBlock, [&](Value row) {
+    loop_at_least_once(zero, columns, kTransposeBlock, [&](Value column) {
+      // NOLINTNEXTLINE(readability-suspicious-call-argument): that is what transposing means
+      transpose_square(from.at(column, row), like(row, from.pitch), to.at(row, column), like(row, to.pitch));
+    });
+  });
+}
 
 void transpose(Pointer from, Value from_pitch, Pointer to, Value to_pitch, Value rows, Value columns) {
   Builder& builder = *rows.builder;
@@ -41,16 +66,7 @@ void transpose(Pointer from, Value from_pitch, Pointer to, Value to_pitch, Value
     });
   };
   const auto copy_block = [&](Value row, Value column) {
-    const Pointer corner = target(row, column);
-    for (const int first_row : {0, kHalf}) {
-      const std::vector<Value> halves = mapped(sequence(0, kHalf), [&](int k) {
-        const Value low = builder.load(source(row + first_row, column + k), kHalf);
-        return concatenate(low, builder.load(source(row + first_row, column + (kHalf + k)), kHalf));
-      });
-      int64_t next = first_row;
-      for (const Value& whole : transpose_halves(halves))
-        builder.store(builder.offset(corner, to_pitch * next++), whole);
-    }
+    transpose_square(source(row, column), from_pitch, target(row, column), to_pitch);
   };
   const auto copy_element = [&](Value row, Value column) {
     builder.store(target(row, column), builder.load(source(row, column)));

@@ -59,6 +59,7 @@ enum class Op : uint8_t {
   scan,      // each element combined by `function` with all before it along dimension `exprs[0]`
   fold,      // the rows of a matrix combined by `function` in runs: result row p takes the p-th run of
              // ceil(rows / result rows), which may be short or empty
+  contract,  // the f32 matrix product of two operands, both f32 or both bf16, batched at rank 3; `function` is fma
   load,      // what the memory of operand 0 holds at this point of the graph
   // Results in memory.
   materialize,  // a new buffer that holds operand 0
@@ -109,7 +110,7 @@ struct Node {
   std::shared_ptr<const Source> source;
 
   [[nodiscard]] bool is_pure() const { return op <= Op::load; }
-  [[nodiscard]] bool combines() const { return op == Op::reduce || op == Op::scan || op == Op::fold; }
+  [[nodiscard]] bool combines() const { return op >= Op::reduce && op <= Op::contract; }
   [[nodiscard]] bool has_effect() const { return effect != Effect::none || op == Op::write; }
   [[nodiscard]] Value result() const { return results.front(); }
 };

@@ -35,6 +35,14 @@ Value holder_of(const Graph& graph, Value value) {
   return value;
 }
 
+std::array<Index, 2> factor_coordinates(Index index) {
+  const Expr depth = index.back();
+  index.pop_back();
+  std::array both{index, index};
+  both[0].back() = both[1].end()[-2] = depth;
+  return both;
+}
+
 std::vector<int> reduced_dimensions(const Node& reduce) {
   return mapped(reduce.exprs, [](const Expr& dimension) { return static_cast<int>(dimension.constant()); });
 }

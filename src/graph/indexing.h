@@ -1,4 +1,5 @@
 #pragma once
+#include <array>
 #include <span>
 
 #include "graph/graph.h"
@@ -29,6 +30,9 @@ Region region_of(const Graph& graph, Value memory);
 
 /// The value that must stay alive for `value` to be used: the buffer behind a view, else `value` itself.
 Value holder_of(const Graph& graph, Value value);
+
+/// The coordinates in each operand of a `contract`, for those of its result followed by the one that is summed over.
+std::array<Index, 2> factor_coordinates(Index index);
 
 std::vector<int> reduced_dimensions(const Node& reduce);
 

@@ -47,9 +47,10 @@ std::string print_graph(const Graph& graph, bool with_sources, const std::string
 }  // namespace
 
 std::string to_string(Op op) {
-  constexpr auto kNames = std::to_array<const char*>(
-      {"constant",    "iota", "random", "map",   "reindex", "overlay", "gather", "reduce", "scan", "fold", "load",
-       "materialize", "view", "matmul", "write", "draw",    "fetch",   "call",   "invoke", "cond", "loop", "repeat"});
+  constexpr auto kNames = std::to_array<const char*>({"constant",    "iota",   "random", "map",   "reindex",  "overlay",
+                                                      "gather",      "reduce", "scan",   "fold",  "contract", "load",
+                                                      "materialize", "view",   "matmul", "write", "draw",     "fetch",
+                                                      "call",        "invoke", "cond",   "loop",  "repeat"});
   return kNames.at(static_cast<size_t>(op));
 }
 

@@ -120,6 +120,13 @@ Tensor fold(ScalarOp function, const Tensor& matrix, int64_t parts) {
                        {parts, matrix.size(1)});
 }
 
+Tensor contract(const Tensor& left, const Tensor& right) {
+  Shape sizes = left.sizes();
+  sizes.back() = right.sizes().back();
+  return left.derive({.op = Op::contract, .function = ScalarOp::fma, .operands = {left.value(), right.value()}},
+                     DType::f32, std::move(sizes));
+}
+
 Tensor load(const Tensor& memory) {
   return memory.derive({.op = Op::load, .operands = {memory.value()}}, memory.dtype(), memory.sizes());
 }

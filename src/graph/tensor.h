@@ -74,6 +74,7 @@ Tensor narrow(const Tensor& x, int dimension, const Expr& start, const Expr& siz
 Tensor reduce(ScalarOp function, const Tensor& x, const std::vector<int>& dimensions);
 Tensor scan(ScalarOp function, const Tensor& x, int dimension);
 Tensor fold(ScalarOp function, const Tensor& matrix, int64_t parts);
+Tensor contract(const Tensor& left, const Tensor& right);
 
 Tensor load(const Tensor& memory);
 Tensor materialize(const Tensor& x, Shape strides);

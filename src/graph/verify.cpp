@@ -134,6 +134,20 @@ class NodeVerifier {
     require_type(result(), expected);
   }
 
+  void contract() const {
+    require_operands(2, 2);
+    const int rank = result().rank();
+    check(node_->function == ScalarOp::fma && result().dtype == DType::f32 && (rank == 2 || rank == 3) &&
+              operand(0).rank() == rank,
+          "it multiplies and adds matrices, in f32");
+    Type left = result();
+    left.dtype = operand(0).dtype == DType::bf16 ? DType::bf16 : DType::f32;
+    Type right = left;
+    left.sizes[rank - 1] = right.sizes[rank - 2] = operand(0).sizes.back();
+    require_type(operand(0), left);
+    require_type(operand(1), right);
+  }
+
   void pure() const {
     if (node_->op != Op::random && node_->op != Op::constant) {
       for (Value value : node_->operands) require_tensor(graph_->types[value], node_->op == Op::load);
@@ -163,6 +177,9 @@ class NodeVerifier {
         break;
       case Op::fold:
         fold();
+        break;
+      case Op::contract:
+        contract();
         break;
       case Op::load:
         require_operands(1, 1);

@@ -19,7 +19,8 @@ struct Statement {
     in_range,  // whether no one of `exprs` is negative
     load,      // element `exprs[0]` of buffer `slot`; zero, and no access, where `mask` is false
     map,       // `op` of `operands`
-    reduce,    // `operands[0]` combined by `op` over all inner axes, in any fixed order
+    reduce,    // `operands[0]` combined by `op` over all inner axes, in any fixed order; with `fma`, the
+               // f32 sum of the products of two operands, both f32 or both bf16
     scan,      // likewise, over the elements of the one inner axis up to this one
     random,    // a u32, or an f32 in [0, 1), for position `exprs[0]` from the i64 `operands` seed and offset: see
                // philox.h
@@ -40,6 +41,7 @@ struct Statement {
   std::string complaint;
 
   [[nodiscard]] bool accumulates() const { return kind == Kind::store && op != ScalarOp::cast; }
+  [[nodiscard]] bool is_product() const { return kind == Kind::reduce && op == ScalarOp::fma; }
 };
 
 struct Buffer {
@@ -63,6 +65,9 @@ struct Buffer {
 /// combines its values over the outer points of a run, in any fixed order, and not with what is in memory. Its offset
 /// varies along the inner axes alone, and run p adds p times the number of inner points. Only GPUs take such kernels.
 ///
+/// A kernel with a product has no other reduction, scan or fold, and only the product's operands vary along its inner
+/// axes. Only CPUs take such kernels.
+///
 /// A launch passes 8-byte words: each buffer's address, then each size (`s<k>` or `n<k>`), then each scalar argument
 /// in the low bytes of its word.
 struct Kernel {
@@ -81,6 +86,7 @@ struct Kernel {
   [[nodiscard]] bool is_ordered() const {
     return has(Statement::Kind::scan) || (!inner.empty() && !has(Statement::Kind::reduce) && parts == 0);
   }
+  [[nodiscard]] bool is_product() const { return std::ranges::any_of(body, &Statement::is_product); }
   [[nodiscard]] bool is_fold(const Statement& statement) const { return parts > 0 && statement.accumulates(); }
 
   /// The extents of `i0, i1, ...`, without those of bound indices.

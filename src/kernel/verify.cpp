@@ -80,8 +80,12 @@ void verify_types(const Kernel& kernel, const Statement& statement) {
       break;
     case Kind::reduce:
     case Kind::scan:
-      expect({statement.dtype}, 0, statement.dtype);
-      check_reduction(statement.op, statement.dtype);
+      if (statement.is_product()) {
+        expect(std::vector(2, contains(operands, DType::bf16) ? DType::bf16 : DType::f32), 0, DType::f32);
+      } else {
+        expect({statement.dtype}, 0, statement.dtype);
+        check_reduction(statement.op, statement.dtype);
+      }
       check(!kernel.inner.empty(), "there is no inner axis to reduce");
       break;
     case Kind::random:
@@ -117,6 +121,18 @@ void verify_statement(const Kernel& kernel, int at, Shape& extents) {
   }
 }
 
+void verify_product(const Kernel& kernel) {
+  const std::vector<Dependence> dependences = find_dependences(kernel);
+  int sums = 0;
+  for (int at = 0; at < length(kernel.body); ++at) {
+    const Kind kind = kernel.body[at].kind;
+    if (kind == Kind::reduce || kind == Kind::scan) ++sums;
+    check(!dependences[at].per_element || (kind != Kind::store && kind != Kind::bind),
+          "invalid kernel: statement {} has an effect for each term of a product", at);
+  }
+  check(sums == 1 && kernel.parts == 0, "invalid kernel: a product shares it with another reduction");
+}
+
 }  // namespace
 
 void verify(const Kernel& kernel) {
@@ -130,6 +146,7 @@ void verify(const Kernel& kernel) {
       fail("invalid kernel: statement {}: {}", at, error.what());
     }
   }
+  if (kernel.is_product()) verify_product(kernel);
   check(kernel.inner.empty() || kernel.has(Kind::reduce) || kernel.has(Kind::scan) || kernel.has(Kind::bind) ||
             kernel.parts > 0,
         "invalid kernel: inner axes, but no reduce, scan or bind");

@@ -1,4 +1,6 @@
 #pragma once
+#include <vector>
+
 #include "types/dtype.h"
 
 namespace ferrite {
@@ -13,6 +15,8 @@ struct LoweringOptions {
   /// Whether this PyTorch turns a number too large for float8_e4m3fn into the largest one, rather than NaN.
   bool float8_saturates = false;
   bool may_replay = true;  // as CUDA graphs
+  /// The positions of the inputs that are to be treated as constants.
+  std::vector<int> frozen;
 };
 
 }  // namespace ferrite

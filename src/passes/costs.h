@@ -6,6 +6,14 @@
 
 namespace ferrite {
 
+/// What a processor's generated products can do.
+struct ProductCosts {
+  /// See passes/panels.h. Zero: all products are left to libraries.
+  int panel_width = 0;
+  bool multiplies_bf16 = false;  // in pairs, without widening them
+  bool leaves_bf16 = false;      // to libraries
+};
+
 /// What the passes need to know about a processor. A row reduction runs along memory; a column reduction across it.
 struct Costs {
   /// The instructions that a value may take if it is computed again for each element that it is broadcast to.
@@ -39,6 +47,8 @@ struct Costs {
 
   /// A larger buffer is allocated on its own, and so holds memory only while it is in use.
   int64_t largest_scratch_bytes;
+
+  ProductCosts products;
 };
 
 using CostsByDevice = std::function<Costs(Device)>;

@@ -47,7 +47,8 @@ std::vector<Order> find_memory_orders(const Graph& graph) {
       const auto is_broadcast = [&](int d) { return strides[d] == 0 && type.sizes[d] != 1; };
       if (std::ranges::none_of(own.order, is_broadcast))
         own = {order_by_strides(strides), estimate(element_count(type))};
-    } else if (node == nullptr || !node->is_pure() || node->op == Op::random || node->op == Op::fold) {
+    } else if (node == nullptr || !node->is_pure() ||
+               contains(std::array{Op::random, Op::fold, Op::contract}, node->op)) {
       continue;
     } else if (node->op == Op::gather) {
       // Ranks that agree mean that dimensions are picked from in place, as in a resize.

@@ -104,7 +104,7 @@ class Comparison {
 std::vector<Expr> ways_to_lay(const Expr& count, const Group& reducing, const Expr& columns) {
   const Expr row = Expr::index(0, reducing.rows);
   if (count == reducing.rows) return {row};
-  if (count != reducing.rows * columns) return {};
+  if (count != reducing.rows * columns || reducing.is_product) return {};
   const Expr row_major = row * columns + Expr::index(1, columns);
   return row_major == reducing.position ? std::vector{row_major} : std::vector{reducing.position, row_major};
 }
@@ -114,11 +114,13 @@ std::vector<Expr> ways_to_lay(const Expr& count, const Group& reducing, const Ex
 std::optional<Group> merge_groups(const Graph& graph, const Aliases& aliases, const Group& a, const Group& b) {
   if (!a.columns && b.columns) return merge_groups(graph, aliases, b, a);
   if (a.device != b.device || !is_small_enough(a, b) || !may_fold_together(graph, a, b)) return std::nullopt;
+  if (b.columns && (a.is_product || b.is_product)) return std::nullopt;
   // A kernel with columns may load its sources in several sweeps, so it must not change them.
   if (a.columns && (writes_in_place(graph, a) || writes_in_place(graph, b))) return std::nullopt;
   const auto merged_with = [&](const Group& laid) -> std::optional<Group> {
     if (!Comparison(graph, aliases, a).allows_merge(a, laid)) return std::nullopt;
     Group merged{a.device, a.rows, a.columns, a.position, {}};
+    merged.is_product = a.is_product;
     merged.parts = std::max(a.parts, b.parts);
     std::ranges::merge(a.stages, laid.stages, std::back_inserter(merged.stages), {}, &Stage::node, &Stage::node);
     return merged;

@@ -36,6 +36,7 @@ struct Group {
   std::vector<Stage> stages;
   bool is_batched_with_next = false;  // the two are independent, and run as one launch
   int parts = 0;                      // of its folds, if it has any
+  bool is_product = false;            // its columns are those of a `contract`
 };
 
 /// What runs, in order: groups, and the positions of nodes that are neither pure nor stages nor views.

@@ -196,7 +196,7 @@ Graph split_reductions(const Graph& graph, const CostsByDevice& costs) {
   Rewriter rewriter(graph);
   return rewriter.run([&](const Node& node) {
     std::optional<Tensor> split;
-    if (node.combines()) {
+    if (node.combines() && node.op != Op::contract) {
       const Tensor x = rewriter[node.operands[0]];
       Reduction reduction{node.function, costs(x.device())};
       const int64_t row = row_lengths[node.operands[0]];

@@ -108,6 +108,21 @@ Group group_of_fold(const Graph& graph, int node, const Node& fold) {
   return group;
 }
 
+Group group_of_product(const Graph& graph, int node, const Node& contract) {
+  const Type& result = graph.types[graph.nodes[node].result()];
+  Group group = pointwise_group(result, order_by_strides(result.memory_strides()), node);
+  const Expr depth = graph.types[contract.operands[0]].sizes.back();
+  group.columns = depth;
+  group.is_product = true;
+  Stage& stage = group.stages[0];
+  stage.store = access_to(graph, graph.nodes[node].result(), stage.index);
+  stage.index.push_back(Expr::index(1, depth));
+  const auto [left, right] = factor_coordinates(stage.index);
+  LoadFinder(graph, stage).visit(contract.operands[0], left);
+  LoadFinder(graph, stage).visit(contract.operands[1], right);
+  return group;
+}
+
 }  // namespace
 
 Group group_of_stage(const Graph& graph, int node, const std::vector<Order>& orders) {
@@ -116,6 +131,7 @@ Group group_of_stage(const Graph& graph, int node, const std::vector<Order>& ord
   const Type& result = graph.types[root.result()];
   const Node& stored = *graph.producer(root.operands[0]);
   if (stored.op == Op::fold) return group_of_fold(graph, node, stored);
+  if (stored.op == Op::contract) return group_of_product(graph, node, stored);
   const Value computed = (stored.combines() ? stored : root).operands[0];
   Group group = stored.combines()
                     ? group_with_columns(graph.types[computed], reduced_dimensions(stored), orders[computed],

@@ -13,10 +13,10 @@
 /// page boundary and refers to nothing outside itself. The image starts with a `CpuEntry`.
 namespace ferrite {
 
-enum class InstructionSet : uint8_t { avx2, avx512, neon };
+enum class InstructionSet : uint8_t { avx2, avx512, avx512_bf16, neon };
 
 inline std::string to_string(InstructionSet set) {
-  return std::array{"avx2", "avx512", "neon"}.at(static_cast<size_t>(set));
+  return std::array{"avx2", "avx512", "avx512_bf16", "neon"}.at(static_cast<size_t>(set));
 }
 
 struct CpuCodeHeader {
@@ -42,9 +42,12 @@ struct IndexFault {
   int64_t check;  // which of the kernel's binds, counted from zero
 };
 
+/// Each thread has this much memory for whichever kernel it runs. It is aligned, and holds what the last one left.
+inline constexpr int64_t kWorkspaceBytes = int64_t{4} << 20;
+
 /// Runs tasks [begin, end) and returns 0, or stops at a failed `bind`, fills `fault` and returns 1.
 using CpuEntry = int32_t (*)(const int64_t* arguments, const CpuHelpers* helpers, int64_t begin, int64_t end,
-                             IndexFault* fault);
+                             IndexFault* fault, void* workspace);
 
 /// Whether this processor, and its operating system, can run code for `set`.
 inline bool host_supports(InstructionSet set) {
@@ -57,7 +60,8 @@ inline bool host_supports(InstructionSet set) {
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && (features & bit_F16C) != 0;
   }();
   if (set == InstructionSet::avx2) return has_avx2;
-  return set == InstructionSet::avx512 && has_avx2 && __builtin_cpu_supports("avx512f") &&
+  if (set == InstructionSet::avx512_bf16 && !__builtin_cpu_supports("avx512bf16")) return false;
+  return set != InstructionSet::neon && has_avx2 && __builtin_cpu_supports("avx512f") &&
          __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
 #elif defined(__aarch64__)
   return set == InstructionSet::neon;

@@ -35,7 +35,7 @@ const CpuHelpers& cpu_helpers([[maybe_unused]] InstructionSet set) {
 #ifdef __x86_64__
   static constexpr CpuHelpers kAvx2{FERRITE_EACH_HELPER(FERRITE_ADDRESSES, f8, d4, avx2)};
   static constexpr CpuHelpers kAvx512{FERRITE_EACH_HELPER(FERRITE_ADDRESSES, f16, d8, avx512f)};
-  return set == InstructionSet::avx512 ? kAvx512 : kAvx2;
+  return set == InstructionSet::avx2 ? kAvx2 : kAvx512;
 #else
   static constexpr CpuHelpers kNeon{FERRITE_EACH_HELPER(FERRITE_ADDRESSES, f4, d2, advsimd)};
   return kNeon;

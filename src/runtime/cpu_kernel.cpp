@@ -18,6 +18,33 @@
 namespace ferrite {
 namespace {
 
+struct Unmap {
+  size_t bytes;
+  void operator()(void* address) const { munmap(address, bytes); }
+};
+using Pages = std::unique_ptr<void, Unmap>;
+
+std::string last_failure() { return std::generic_category().message(errno); }
+
+Pages map_pages(size_t bytes) {
+  void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) fail("cannot map {} bytes for a CPU kernel: {}", bytes, last_failure());
+  return {start, Unmap{bytes}};
+}
+
+/// It takes no memory until a product touches it. Huge pages spread it evenly over the sets of the cache.
+void* own_workspace() {
+  constexpr size_t kHugePage = size_t{2} << 20U;
+  thread_local const Pages pages = [] {
+    Pages mapped = map_pages(kWorkspaceBytes + kHugePage);
+    madvise(mapped.get(), kWorkspaceBytes + kHugePage, MADV_HUGEPAGE);
+    return mapped;
+  }();
+  void* start = pages.get();
+  size_t room = pages.get_deleter().bytes;
+  return std::align(kHugePage, kWorkspaceBytes, start, room);
+}
+
 class CpuKernel final : public LoadedKernel {
  public:
   CpuKernel(std::string_view image, const CpuHelpers& helpers) : pages_(map(image)), helpers_(&helpers) {}
@@ -60,21 +87,13 @@ class CpuKernel final : public LoadedKernel {
                      work.fault, work.failed_request);
   }
 
-  struct Unmap {
-    size_t bytes;
-    void operator()(void* address) const { munmap(address, bytes); }
-  };
-  using Pages = std::unique_ptr<void, Unmap>;
-
   /// The pages are never writable and executable at once.
   static Pages map(std::string_view image) {
-    const auto reason = [] { return std::generic_category().message(errno); };
-    void* start = mmap(nullptr, image.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (start == MAP_FAILED) fail("cannot map {} bytes for a CPU kernel: {}", image.size(), reason());
-    Pages pages(start, Unmap{image.size()});
+    Pages pages = map_pages(image.size());
+    void* start = pages.get();
     std::memcpy(start, image.data(), image.size());
     if (mprotect(start, image.size(), PROT_READ | PROT_EXEC) != 0)
-      fail("cannot make a CPU kernel executable: {}", reason());
+      fail("cannot make a CPU kernel executable: {}", last_failure());
     __builtin___clear_cache(static_cast<char*>(start), static_cast<char*>(start) + image.size());
     return pages;
   }
@@ -86,7 +105,7 @@ class CpuKernel final : public LoadedKernel {
       const int64_t first = work.ends[k] - work.requests[k].tasks;
       IndexFault fault{};
       if (work.entry(work.requests[k].arguments.data(), work.helpers, begin - first,
-                     std::min(end, work.ends[k]) - first, &fault) == 0)
+                     std::min(end, work.ends[k]) - first, &fault, own_workspace()) == 0)
         continue;
       // The earliest range is reported, whichever thread comes first.
       const std::scoped_lock lock(work.mutex);

@@ -25,6 +25,12 @@ inline constexpr std::string_view kAppend = "builtin:append";
 /// Takes a list, and a tensor to stack instead if the list is empty.
 inline constexpr std::string_view kStack = "builtin:stack";
 
+/// Takes frozen weights. Gives whether tensors are kept for them, and the record that holds these or is to hold them.
+inline constexpr std::string_view kFindFolded = "builtin:find_folded";
+/// Takes a new record, and the tensors to keep.
+inline constexpr std::string_view kKeepFolded = "builtin:keep_folded";
+inline constexpr std::string_view kRecallFolded = "builtin:recall_folded";
+
 /// Only in a graph, and assembled into an Allocate: a tensor whose elements are undefined.
 inline constexpr std::string_view kAllocate = "builtin:allocate";
 

@@ -137,10 +137,17 @@ class Interpreter {
     return values_[at];
   }
 
+  static Value product_of(const Value& a, const Value& b) {
+    return apply(ScalarOp::mul, std::array{a, b}, DType::f32, DType::f32);
+  }
+
   std::vector<Value> running_results(const Statement& statement) {
     std::vector<Value> elements;
-    for_each_element([&] { elements.push_back(value(statement.operands[0])); });
-    return scan(statement.op, elements, statement.dtype);
+    for_each_element([&] {
+      elements.push_back(value(statement.operands[0]));
+      if (statement.is_product()) elements.back() = product_of(elements.back(), value(statement.operands[1]));
+    });
+    return scan(statement.is_product() ? ScalarOp::add : statement.op, elements, statement.dtype);
   }
 
   Value compute(const Statement& statement) {

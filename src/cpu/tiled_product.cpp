@@ -1,0 +1,231 @@
+#include "cpu/tiled_product.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "cpu/epilogue.h"
+#include "cpu/microkernel.h"
+#include "cpu/packing.h"
+#include "symbolic/bounds.h"
+
+namespace ferrite::cpu {
+namespace {
+
+/// Calls `body` on each part of `piece`, which is not empty, and tells it how many points come before.
+void for_each_part(const Piece& piece, int64_t size, const std::function<void(const Piece&, Value)>& body) {
+  loop_at_least_once(like(piece.count, 0), piece.count, size, [&](Value skipped) {
+    body({piece.begin + skipped, min(piece.count - skipped, size), std::gcd(piece.factor, size)}, skipped);
+  });
+}
+
+class TiledProduct {
+ public:
+  TiledProduct(Builder& builder, const Kernel& kernel, const Tiling& tiling)
+      : builder_(&builder),
+        kernel_(&kernel),
+        tiling_(&tiling),
+        product_(&tiling.product),
+        entry_(builder, kernel, product_->dependences),
+        workspace_(builder),
+        lanes_(builder.processor().lanes(DType::f32)),
+        is_one_block_deep_(provably_le(product_->rows.depth.extent(), tiling.most_block_depth)),
+        panel_rows_(tiling.most_block_depth / tiling.panels.interleaved),
+        row_packer_(workspace_, product_->rows, tiling.element, tiling.group_rows, tiling.most_block_depth),
+        column_packer_(workspace_, product_->columns, tiling.element, tiling.block_columns, tiling.most_block_depth),
+        epilogue_(workspace_, *product_, tiling.group_rows, tiling.block_columns),
+        panels_(workspace_.dense(DType::f32, tiling.block_columns / tiling.panels.width * panel_rows_,
+                                 tiling.panels.width)),
+        packed_rows_(product_->rows.runs_along_depth
+                         ? workspace_.padded(tiling.element, tiling.group_rows, tiling.most_block_depth)
+                         : workspace_.dense(DType::f32, panel_rows_, kGroupRows)),
+        sums_(
+            workspace_.padded(DType::f32, is_one_block_deep_ ? kGroupRows : tiling.chunk_rows, tiling.block_columns)) {}
+
+  /// Tasks that follow each other within a block run together, so that it is packed once for all of them.
+  void emit() {
+    for (const auto* statements : {&product_->rows.statements, &product_->columns.statements, &product_->ahead_of_sum})
+      entry_.run(*statements);
+    const Value end = builder_->parameters().end;
+    const Value row_tasks = number(tiling_->row_tasks);
+    const Value vectors = number(tiling_->vectors);
+    const int64_t block_vectors = tiling_->block_columns / lanes_;
+    const Variable task = builder_->variable(builder_->parameters().begin);
+    builder_->repeat([&] {
+      const Value batch = unsigned_quotient(task.get(), row_tasks * vectors);
+      const Value in_batch = task.get() - (batch * row_tasks * vectors);
+      const Value first_vector = unsigned_quotient(in_batch, row_tasks * block_vectors) * block_vectors;
+      const Value width = min(vectors - first_vector, block_vectors);
+      const Value from = in_batch - (first_vector * row_tasks);
+      const Value to = min(from + (end - task.get()), width * row_tasks);
+      // Rows go to whoever has the task of their first vector.
+      const auto row_of = [&](Value in_block) {
+        return min(unsigned_quotient(in_block + width - 1, width) * tiling_->task_rows,
+                   number(product_->rows.side.extent()));
+      };
+      const Value first_column = first_vector * lanes_;
+      const Piece rows{row_of(from), row_of(to) - row_of(from), tiling_->task_rows};
+      const Piece columns{first_column,
+                          min(number(product_->columns.side.extent()) - first_column, tiling_->block_columns),
+                          tiling_->block_columns};
+      builder_->when(rows.count > 0, [&] { multiply_blocks(product_->batch.at(entry_, batch), rows, columns); });
+      task.set(task.get() + (to - from));
+      return task.get() < end;
+    });
+  }
+
+ private:
+  /// A part of the columns' factor, ready for the microkernel.
+  struct Block {
+    Piece columns;
+    Piece depth;
+    Matrix first_panel;
+    Value panel_rows;
+  };
+
+  [[nodiscard]] Value number(const Expr& expr) const { return entry_.indices().uniform(expr); }
+
+  void multiply_blocks(const Point& point, const Piece& rows, const Piece& columns) {
+    const Value depth = number(product_->rows.depth.extent());
+    if (is_one_block_deep_) {
+      multiply_block(point, rows, prepare_block(point, columns, {like(depth, 0), depth, 0}));
+      return;
+    }
+    const Value step = number(tiling_->block_depth);
+    for_each_part(rows, tiling_->chunk_rows, [&](const Piece& chunk, Value /*skipped*/) {
+      const Variable done = builder_->variable(builder_->constant(0));
+      builder_->repeat([&] {
+        const Piece part{done.get(), min(depth - done.get(), step), known_factor(tiling_->block_depth)};
+        multiply_block(point, chunk, prepare_block(point, columns, part));
+        done.set(done.get() + step);
+        return done.get() < depth;
+      });
+    });
+  }
+
+  /// Where a factor that is a plain load has the first element of a part.
+  [[nodiscard]] Pointer address(const Point& point, const Factor& factor, const Piece& side, const Piece& depth) const {
+    return factor.depth.at(factor.side.at(point, side.begin), depth.begin).address(kernel_->body[factor.value]);
+  }
+
+  Block prepare_block(const Point& point, const Piece& columns, const Piece& depth) {
+    const Factor& factor = product_->columns;
+    if (tiling_->reads_columns_in_place) {
+      const Matrix first{{address(point, factor, columns, depth).ir, DType::f32}, tiling_->panels.width};
+      return {columns, depth, first, number(factor.depth.extent() / tiling_->panels.interleaved)};
+    }
+    builder_->when(depth.count > 0, [&] { column_packer_.into_panels(point, columns, depth, panels_, panel_rows_); });
+    return {columns, depth, panels_, builder_->constant(panel_rows_)};
+  }
+
+  void multiply_block(const Point& point, const Piece& rows, const Block& block) {
+    const Value is_last = equal(block.depth.begin + block.depth.count, number(product_->rows.depth.extent()));
+    for_each_part(rows, tiling_->group_rows, [&](const Piece& group, Value skipped) {
+      Tile first = prepare_rows(point, group, block.depth);
+      first.sums = is_one_block_deep_ ? sums_ : sums_.from(skipped, 0);
+      multiply_group(first, group.count, skipped, block);
+      builder_->when(is_last, [&] { epilogue_.run(point, first.sums, group, block.columns); });
+    });
+  }
+
+  /// Gives what the tiles of a group have in common, with the rows of its first.
+  Tile prepare_rows(const Point& point, const Piece& group, const Piece& depth) {
+    const Factor& factor = product_->rows;
+    const int interleaved = tiling_->panels.interleaved;
+    Tile tile{.element = tiling_->element,
+              .words = unsigned_quotient(depth.count + (interleaved - 1), builder_->constant(interleaved)),
+              .rows = packed_rows_.start,
+              .row_stride = builder_->constant(factor.runs_along_depth ? packed_rows_.pitch : 1),
+              .word_stride = factor.runs_along_depth ? 1 : packed_rows_.pitch,
+              .adds_to_sums = depth.begin > 0};
+    if (tiling_->reads_rows_in_place) {
+      tile.rows = address(point, factor, group, depth);
+      tile.row_stride = number(factor.side.stride_in(kernel_->body[factor.value].exprs[0]).value_or(0));
+      tile.word_stride = 1;
+      return tile;
+    }
+    builder_->when(depth.count > 0, [&] {
+      if (factor.runs_along_depth) {
+        row_packer_.into_rows(point, group, depth, packed_rows_);
+      } else {
+        row_packer_.into_panels(point, group, depth, packed_rows_, panel_rows_);
+      }
+    });
+    return tile;
+  }
+
+  /// The sizes that tiles need along a side, largest first. A symbolic side needs all `leftovers`.
+  static std::vector<int> sizes_for(const Expr& extent, int whole, std::vector<int> leftovers) {
+    if (extent.is_constant()) leftovers = {static_cast<int>(extent.constant() % whole)};
+    if (!provably_le(extent, whole - 1)) leftovers.insert(leftovers.begin(), whole);
+    std::erase(leftovers, 0);
+    return leftovers;
+  }
+
+  /// Runs `body` with the first of `sizes` that fits into `left`. The last always does.
+  void with_fitting(Value left, std::span<const int> sizes, const std::function<void(int)>& body) {
+    if (sizes.size() == 1) {
+      body(sizes[0]);
+    } else {
+      builder_->when(left >= sizes[0], [&] { body(sizes[0]); }, [&] { with_fitting(left, sizes.subspan(1), body); });
+    }
+  }
+
+  void multiply_group(const Tile& first, Value rows, Value earlier_rows, const Block& block) {
+    std::vector<int> narrower = sequence(1, tiling_->tile_vectors);
+    std::ranges::reverse(narrower);
+    const std::vector<int> widths = sizes_for(tiling_->vectors, tiling_->tile_vectors, narrower);
+    const std::vector<int> heights = sizes_for(product_->rows.side.extent(), tiling_->tile_rows, {1});
+    const int64_t panel_width = tiling_->panels.width;
+    const Variable done = builder_->variable(builder_->constant(0));
+    builder_->repeat([&] {
+      const Value row = done.get();
+      with_fitting(rows - row, heights, [&](int height) {
+        Tile tile = first;
+        tile.height = height;
+        tile.rows = builder_->offset(first.rows, row * first.row_stride);
+        loop_at_least_once(builder_->constant(0), block.columns.count, panel_width, [&](Value column) {
+          const Value panel = unsigned_quotient(column, builder_->constant(panel_width));
+          tile.panel = block.first_panel.from(panel * block.panel_rows, 0);
+          tile.sums = first.sums.from(row, column);
+          aim_prefetch(tile, earlier_rows + row, panel, block);
+          with_fitting(unsigned_quotient(block.columns.count - column + (lanes_ - 1), builder_->constant(lanes_)),
+                       widths, [&](int vectors) {
+                         tile.vectors = vectors;
+                         multiply(tile);
+                       });
+        });
+        done.set(row + height);
+      });
+      return done.get() < rows;
+    });
+  }
+
+  void aim_prefetch(Tile& tile, Value /*row*/, Value /*panel*/, const Block& /*block*/) const {
+    tile.prefetched = tile.rows;
+    tile.prefetch_stride = 0;
+  }
+
+  Builder* builder_;
+  const Kernel* kernel_;
+  const Tiling* tiling_;
+  const Product* product_;
+  Point entry_;
+  Workspace workspace_;
+  int lanes_;
+  bool is_one_block_deep_;
+  int64_t panel_rows_;
+  Packer row_packer_;
+  Packer column_packer_;
+  Epilogue epilogue_;
+  Matrix panels_;
+  Matrix packed_rows_;
+  Matrix sums_;
+};
+
+}  // namespace
+
+void emit_tiled_product(Builder& builder, const Kernel& kernel, const Tiling& tiling) {
+  if (tiling.tasks != 0) TiledProduct(builder, kernel, tiling).emit();
+}
+
+}  // namespace ferrite::cpu

@@ -1,0 +1,139 @@
+#include "cpu/tiling.h"
+
+#include <algorithm>
+
+#include "cpu/costs.h"
+#include "symbolic/translate.h"
+
+namespace ferrite::cpu {
+namespace {
+
+/// Longer runs of additions would round worse than eager's libraries do.
+constexpr int64_t kMostBlockDepth = 768;
+constexpr int64_t kDepthMultiple = 32;
+constexpr int64_t kMostBlockColumns = 512;
+/// With so few rows a product waits for memory, which is read fastest along long, few rows.
+constexpr int64_t kFewRows = 16;
+constexpr int64_t kShallowDepth = 32;
+constexpr int64_t kWideColumns = 1024;
+/// Of the sums of a chunk.
+constexpr int64_t kMostSums = int64_t{384} * 1024;
+/// Blocks are kept narrow enough to give about this many pieces of work.
+constexpr int64_t kEnoughPieces = 32;
+/// Taller tiles run out of address registers, and out of ways in the first-level cache.
+constexpr int kMostTileRows = 8;
+/// Two multiply-add units with a latency of four.
+constexpr int kSumsInFlight = 8;
+
+// In cycles for each element.
+constexpr double kCopying = 0.15;
+constexpr double kTransposing = 0.25;
+constexpr double kWaitingForMemory = 0.3;
+
+int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+bool may_read_rows_in_place(const Kernel& kernel, const Factor& rows, const Tiling& tiling) {
+  const Statement* load = plain_load(kernel, rows);
+  return load != nullptr && load->dtype == tiling.element && rows.side.stride_in(load->exprs[0]) &&
+         rows.depth.stride_in(load->exprs[0]) == 1 &&
+         known_factor(rows.depth.extent()) % tiling.panels.interleaved == 0;
+}
+
+bool lies_in_panels(const Kernel& kernel, const Factor& columns, const Tiling& tiling) {
+  const Statement* load = plain_load(kernel, columns);
+  if (load == nullptr || load->dtype != tiling.element) return false;
+  const Shape extents = kernel.axes();
+  const auto position = [&](const FlatAxis& axis) {
+    return FlatAxis{axis.axes, permuted(extents, axis.axes)}.position();
+  };
+  const Expr depth = columns.depth.extent();
+  const Expr rest = load->exprs[0] - tiling.panels.offset(position(columns.depth), position(columns.side), depth);
+  const auto varies = [&](int axis) { return has_index(rest, axis); };
+  // Whole vectors are read, and only whole panels are known to be there.
+  return known_factor(columns.side.extent()) % tiling.panels.width == 0 && depth == tiling.panels.rows(depth) &&
+         std::ranges::none_of(columns.side.axes, varies) && std::ranges::none_of(columns.depth.axes, varies);
+}
+
+void choose_tile(Tiling& tiling, const Processor& processor) {
+  const int widest = processor.panel_width() / processor.lanes(DType::f32);
+  tiling.vectors = ceil_div(tiling.product.columns.side.extent(), processor.lanes(DType::f32));
+  tiling.tile_vectors =
+      tiling.vectors.is_constant() ? static_cast<int>(std::min<int64_t>(tiling.vectors.constant(), widest)) : widest;
+  const int sums = processor.registers * 3 / 4;
+  tiling.tile_rows = sums / tiling.tile_vectors >= kMostTileRows ? kMostTileRows : sums / widest;
+}
+
+void choose_blocks(Tiling& tiling, const Processor& processor) {
+  const Factor& columns = tiling.product.columns;
+  const Expr depth = columns.depth.extent();
+  const Expr rows = tiling.product.rows.side.extent();
+  const int64_t width = tiling.panels.width;
+  const int64_t panels = divide_up(estimate(columns.side.extent()), width);
+  const bool is_skinny = estimate(rows) <= kFewRows && !columns.runs_along_depth && !tiling.reads_columns_in_place;
+
+  const int64_t deepest = is_skinny ? kShallowDepth : kMostBlockDepth * tiling.panels.interleaved;
+  tiling.block_depth = ceil_div(depth, max(ceil_div(depth, deepest), 1) * kDepthMultiple) * kDepthMultiple;
+  tiling.most_block_depth = depth.is_constant() ? std::max(tiling.block_depth.constant(), kDepthMultiple) : deepest;
+
+  const int64_t panel_bytes = width * tiling.most_block_depth * byte_size(tiling.element);
+  const int64_t pieces = estimate(tiling.product.batch.extent()) * divide_up(estimate(rows), tiling.task_rows);
+  int64_t most = std::min(processor.block_bytes / panel_bytes, (is_skinny ? kWideColumns : kMostBlockColumns) / width);
+  if (columns.side.extent().is_constant()) {
+    most = std::min(most, std::max(panels * pieces / kEnoughPieces, is_skinny ? kMostBlockColumns / 2 / width : 1));
+    most = divide_up(panels, divide_up(panels, std::max<int64_t>(most, 1)));
+  }
+  tiling.block_columns = std::max<int64_t>(most, 1) * width;
+  tiling.chunk_rows = kMostSums / tiling.block_columns / kGroupRows * kGroupRows;
+}
+
+double estimate_cycles(const Tiling& tiling, const Processor& processor) {
+  const Product& product = tiling.product;
+  const auto size = [](const Expr& extent) { return static_cast<double>(estimate(extent)); };
+  const auto packing = [](bool transposes) { return kCopying + (transposes ? kTransposing : 0); };
+  const double rows = size(product.rows.side.extent());
+  const double columns = size(product.columns.side.extent());
+  const double depth = size(product.rows.depth.extent());
+  const double sums = std::min<double>(tiling.tile_rows, rows) * tiling.tile_vectors;
+  double cycles =
+      rows * size(tiling.vectors) * depth / tiling.panels.interleaved / 2 * std::max(1.0, kSumsInFlight / sums);
+  if (!tiling.reads_columns_in_place) {
+    const bool is_large = columns * depth * byte_size(tiling.element) > 2.0 * processor.block_bytes;
+    cycles += columns * depth * (packing(product.columns.runs_along_depth) + (is_large ? kWaitingForMemory : 0));
+  }
+  if (!tiling.reads_rows_in_place) {
+    const int64_t blocks = divide_up(estimate(product.columns.side.extent()), tiling.block_columns);
+    cycles += rows * depth * static_cast<double>(blocks) * packing(false);
+  }
+  return cycles + (rows * columns * packing(product.is_stored_transposed));
+}
+
+Tiling tile(const Kernel& kernel, Product product, const Processor& processor) {
+  const bool in_pairs = processor.multiplies_bf16() && kernel.body[product.rows.value].dtype == DType::bf16;
+  Tiling tiling{.product = std::move(product),
+                .element = in_pairs ? DType::bf16 : DType::f32,
+                .panels = {processor.panel_width(), in_pairs ? 2 : 1}};
+  const Factor& rows = tiling.product.rows;
+  tiling.reads_rows_in_place = may_read_rows_in_place(kernel, rows, tiling);
+  tiling.reads_columns_in_place = lies_in_panels(kernel, tiling.product.columns, tiling);
+  choose_tile(tiling, processor);
+  const bool vectors_cross_rows = tiling.product.is_stored_transposed || !rows.runs_along_depth;
+  tiling.group_rows = tiling.task_rows = vectors_cross_rows ? kGroupRows : tiling.tile_rows;
+  choose_blocks(tiling, processor);
+  tiling.row_tasks = ceil_div(rows.side.extent(), tiling.task_rows);
+  tiling.tasks = tiling.product.batch.extent() * tiling.row_tasks * tiling.vectors;
+  const Expr rows_of_task = min(rows.side.extent(), tiling.task_rows);
+  tiling.group = ceil_div(2 * kCyclesForAThread, max((rows_of_task + 1) * (rows.depth.extent() + kDepthMultiple), 1));
+  tiling.cycles = estimate_cycles(tiling, processor);
+  return tiling;
+}
+
+}  // namespace
+
+Tiling choose_tiling(const Kernel& kernel, const Processor& processor) {
+  const Product product = analyse_product(kernel);
+  Tiling plain = tile(kernel, product, processor);
+  Tiling transposed = tile(kernel, product.transposed(), processor);
+  return std::move(transposed.cycles < plain.cycles ? transposed : plain);
+}
+
+}  // namespace ferrite::cpu

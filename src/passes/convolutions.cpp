@@ -1,0 +1,200 @@
+#include "passes/convolutions.h"
+
+#include <algorithm>
+
+#include "support/ranges.h"
+#include "symbolic/division.h"
+
+namespace ferrite {
+namespace {
+
+/// The positions of `aten::convolution`'s arguments.
+enum Parameter : uint8_t { kInput, kWeight, kBias, kStride, kPadding, kDilation, kTransposed, kGroups = 8 };
+
+/// With fewer channels, one tap is too short a run for vectors.
+constexpr int64_t kEnoughChannels = 16;
+
+Shape joined(std::initializer_list<Shape> parts) {
+  Shape all;
+  for (const Shape& part : parts) all.insert(all.end(), part.begin(), part.end());
+  return all;
+}
+
+Shape part_of(const Shape& shape, int first, int count) {
+  return {shape.begin() + first, shape.begin() + first + count};
+}
+
+Shape channels_last(const Shape& sizes) {
+  Order order = sequence(1, length(sizes) + 1);
+  order.front() = 0;
+  order.back() = 1;
+  return dense_strides(sizes, order);
+}
+
+class Convolution {
+ public:
+  Convolution(const Graph& graph, const Node& call, const Factors& factors, const ProductCosts& costs)
+      : graph_(&graph),
+        call_(&call),
+        factors_(&factors),
+        costs_(costs),
+        result_(graph.types[call.result()]),
+        rank_(result_.rank() - 2),
+        outputs_(part_of(result_.sizes, 2, rank_)),
+        taps_(part_of(type(kWeight).sizes, 2, rank_)),
+        groups_(std::get<Expr>(call.arguments[kGroups].value)),
+        fan_in_(type(kWeight).sizes[1]),
+        fan_out_(result_.sizes[1] / groups_),
+        padding_(numbers(kPadding)) {}
+
+  std::optional<Tensor> generate() {
+    const Shape fixed = joined({type(kWeight).sizes, {groups_}, padding_, numbers(kStride), numbers(kDilation)});
+    if (!std::ranges::all_of(fixed, &Expr::is_constant) || product(type(kWeight).sizes) == 0) return std::nullopt;
+    const bool is_depthwise = fan_in_ == 1 && (product(taps_) == 1 || (groups_ != 1 && fan_out_ == 1));
+    if (!is_depthwise && groups_ != 1 && fan_out_.constant() < kEnoughChannels) return std::nullopt;
+
+    Tensor sums = is_depthwise ? depthwise() : as_product();
+    if (call_->arguments[kBias].get<OperandRef>() != nullptr) {
+      const Tensor bias = reshape(factors_->loaded(operand(kBias)), joined({{result_.sizes[1]}, Shape(rank_, 1)}));
+      sums = map(ScalarOp::add, {sums, cast(bias, DType::f32)});
+    }
+    return materialize(cast(sums, result_.dtype), result_.memory_strides());
+  }
+
+ private:
+  [[nodiscard]] Value operand(Parameter which) const {
+    return call_->operands[std::get<OperandRef>(call_->arguments[which].value).position];
+  }
+  [[nodiscard]] const Type& type(Parameter which) const { return graph_->types[operand(which)]; }
+
+  /// One number stands for all dimensions.
+  [[nodiscard]] Shape numbers(Parameter which) const {
+    const auto& given = std::get<Argument::List>(call_->arguments[which].value);
+    return mapped(sequence(0, rank_), [&](int d) { return std::get<Expr>(given.at(given.size() == 1 ? 0 : d).value); });
+  }
+
+  /// The elements of `x` at `leading` and `position`, and zeros outside it.
+  static Tensor or_zeros(const Tensor& x, const Shape& sizes, const Index& leading, const Index& position) {
+    std::vector<Expr> guards;
+    for (int d = 0; d < length(position); ++d)
+      guards.insert(guards.end(), {position[d], x.size(d + 2) - position[d] - 1});
+    Type type = x.type();
+    type.sizes = sizes;
+    return overlay(x, joined({leading, position}), guards, constant(x.builder(), type, {0.0}));
+  }
+
+  /// With few channels it is padded ahead, so that a row of taps is one run in memory.
+  Tensor stored_input(bool pads_ahead) {
+    const Type& given = type(kInput);
+    Tensor x = factors_->loaded(operand(kInput));
+    if (!pads_ahead && same_strides(given.sizes, given.memory_strides(), channels_last(given.sizes))) return x;
+    x = factors_->formula(operand(kInput)).value_or(x);
+    if (pads_ahead) {
+      Shape sizes = given.sizes;
+      for (int d = 0; d < rank_; ++d) sizes[d + 2] = sizes[d + 2] + (2 * padding_[d]);
+      const Index at = identity_index(sizes);
+      x = or_zeros(x, sizes, part_of(at, 0, 2),
+                   mapped(sequence(0, rank_), [&](int d) { return at[d + 2] - padding_[d]; }));
+      padding_.assign(rank_, 0);
+    }
+    return load(materialize(x, channels_last(x.sizes())));
+  }
+
+  /// The position in the input that an output's tap reads.
+  [[nodiscard]] Index position(const Index& output, const Index& tap) const {
+    const Shape stride = numbers(kStride);
+    const Shape dilation = numbers(kDilation);
+    return mapped(sequence(0, rank_),
+                  [&](int d) { return (output[d] * stride[d]) + (tap[d] * dilation[d]) - padding_[d]; });
+  }
+
+  /// For a kernel that stores the weight in another order anyway.
+  [[nodiscard]] Tensor weight_from_source() const {
+    return factors_->formula(operand(kWeight)).value_or(factors_->loaded(operand(kWeight)));
+  }
+
+  /// Each output channel has one input channel, so vectors run along the channels, and sum over the taps.
+  Tensor depthwise() {
+    const Tensor x = cast(stored_input(false), DType::f32);
+    const Expr& channels = result_.sizes[1];
+    const Shape by_tap = joined({taps_, {channels}});
+    const Tensor turned = reshape(permute(reshape(weight_from_source(), {channels, product(taps_)}), {1, 0}), by_tap);
+    const Tensor weight = load(materialize(cast(turned, DType::f32), contiguous_strides(by_tap)));
+
+    const Shape domain = joined({{result_.sizes[0]}, outputs_, by_tap});
+    const Index at = identity_index(domain);
+    const Tensor read = or_zeros(x, domain, {at[0], at.back() / fan_out_},
+                                 position(part_of(at, 1, rank_), part_of(at, 1 + rank_, rank_)));
+    const Tensor sums = reduce(ScalarOp::add, map(ScalarOp::mul, {read, weight}), sequence(1 + rank_, 1 + (2 * rank_)));
+    const Index own = identity_index(result_.sizes);
+    return reindex(load(materialize(sums, contiguous_strides(sums.sizes()))), result_.sizes,
+                   joined({{own[0]}, part_of(own, 2, rank_), Index(rank_, 0), {own[1]}}));
+  }
+
+  /// A row for each output position, of the channels at each of its taps.
+  Tensor patches() {
+    const bool is_padded = std::ranges::any_of(padding_, [](const Expr& each) { return each != 0; });
+    const Tensor x = stored_input(is_padded && groups_ == 1 && fan_in_.constant() < kEnoughChannels);
+    const Shape domain = joined({{groups_, result_.sizes[0]}, outputs_, taps_, {fan_in_}});
+    const Index at = identity_index(domain);
+    const Index leading{at[1], (at[0] * fan_in_) + at.back()};
+    const Index inside = position(part_of(at, 2, rank_), part_of(at, 2 + rank_, rank_));
+    const bool may_leave = std::ranges::any_of(padding_, [](const Expr& each) { return each != 0; });
+    const Tensor read =
+        may_leave ? or_zeros(x, domain, leading, inside) : reindex(x, domain, joined({leading, inside}));
+    return as_factor(reshape(read, {groups_, result_.sizes[0] * product(outputs_), product(taps_) * fan_in_}), costs_);
+  }
+
+  [[nodiscard]] Tensor filters() const {
+    const Value memory = operand(kWeight);
+    const bool is_reordered =
+        product(taps_) != 1 && (factors_->formula(memory) || type(kWeight).memory_strides()[1] != 1);
+    const bool is_packed = is_reordered || factors_->is_frozen(memory);
+    const Shape domain = joined({{groups_}, taps_, {fan_in_, fan_out_}});
+    const Index at = identity_index(domain);
+    const Tensor turned = reindex(is_packed ? weight_from_source() : factors_->loaded(memory), domain,
+                                  joined({{(at[0] * fan_out_) + at.back(), at.end()[-2]}, part_of(at, 1, rank_)}));
+    const Tensor matrix = as_factor(reshape(turned, {groups_, product(taps_) * fan_in_, fan_out_}), costs_);
+    return is_packed ? through_panels(matrix, costs_) : matrix;
+  }
+
+  Tensor as_product() {
+    const Tensor rows = patches();
+    const Tensor sums = contract(rows, filters());
+    const Tensor stored = materialize(sums, dense_strides(sums.sizes(), {1, 0, 2}));
+    return load(view(stored, result_.sizes, channels_last(result_.sizes), 0));
+  }
+
+  const Graph* graph_;
+  const Node* call_;
+  const Factors* factors_;
+  ProductCosts costs_;
+  Type result_;
+  int rank_;  // without batch and channels
+  Shape outputs_;
+  Shape taps_;
+  Expr groups_;
+  Expr fan_in_;
+  Expr fan_out_;
+  Shape padding_;  // what is not yet part of the input
+};
+
+}  // namespace
+
+bool is_convolution(const Node& node) {
+  return node.op == Op::call && node.name == "aten::convolution.default" &&
+         !std::get<bool>(node.arguments[kTransposed].value);
+}
+
+std::optional<Tensor> generate_convolution(const Graph& graph, const Node& call, const Factors& factors,
+                                           const ProductCosts& costs) {
+  const Type& result = graph.types[call.result()];
+  const auto suits = [&](Value value) {
+    const Type& type = graph.types[value];
+    return type.is_tensor() && type.dtype == result.dtype && type.device == result.device && product(type.sizes) != 0;
+  };
+  if (!suits(call.result()) || !std::ranges::all_of(call.operands, suits)) return std::nullopt;
+  return Convolution(graph, call, factors, costs).generate();
+}
+
+}  // namespace ferrite
