@@ -4,6 +4,8 @@
 
 #include <atomic>
 
+#include "bridge/allocation.h"
+
 namespace ferrite {
 namespace {
 
@@ -19,6 +21,7 @@ CpuArena::CpuArena(size_t bytes) : block_(exchange_kept(nullptr)) {
   if (block_ && block_->bytes >= bytes) return;
   block_ = nullptr;  // freed first, so that the two are never held together
   block_ = std::make_unique<Block>(c10::GetCPUAllocator()->allocate(bytes), bytes);
+  prefer_huge_pages(address(), bytes);
 }
 
 CpuArena::~CpuArena() {

@@ -1,5 +1,6 @@
 #include "bridge/torch_program.h"
 
+#include <ATen/Parallel.h>
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/ops/addmm.h>
 #include <ATen/ops/bmm.h>
@@ -185,7 +186,7 @@ class TorchHost final : public Host {
     for (int k = 0; k < length(what.results); ++k) value(what.results[k]) = std::move(results[k]);
   }
 
-  ParallelFor parallel_for() override { return run_on_pool; }
+  ThreadPool thread_pool() override { return {run_on_pool, at::in_parallel_region() ? 1 : at::get_num_threads()}; }
 
   void* stream(Device device) override { return current_stream(device).native_handle(); }
 

@@ -17,6 +17,8 @@ using Replacement = std::function<Expr(const Atom&)>;
 
 /// The alignment that makes a difference to a GPU kernel. To a CPU kernel none does.
 constexpr int kVectorBytes = 16;
+/// A CPU's vectors had better run on across a shorter last axis.
+constexpr int kShortestCpuAxis = 8;
 
 void replace_symbols(Kernel& kernel, const Replacement& replacement) {
   for (Statement& statement : kernel.body) {
@@ -55,7 +57,22 @@ std::set<Atom> varying_divisions(const Kernel& kernel) {
   return divisions;
 }
 
-bool split_one_axis(Kernel& kernel) {
+/// Whether the last outer axis serves only to repeat loaded elements, as it does for the statistics of a few channels.
+bool only_repeats_loads(const Kernel& kernel) {
+  const int last = length(kernel.outer) - 1;
+  const Expr& extent = kernel.outer[last];
+  return std::ranges::all_of(kernel.body, [&](const Statement& statement) {
+    return std::ranges::all_of(statement.exprs, [&](const Expr& expr) {
+      const std::optional<Expr> fast = stride_along(expr, last);
+      const std::optional<Expr> slow = stride_along(expr, last - 1);
+      return fast && (slow == *fast * extent || (statement.kind == Kind::load && *fast == 0 && slow == 1));
+    });
+  });
+}
+
+Kernel fully_split(Kernel kernel, Device device);
+
+bool split_one_axis(Kernel& kernel, Device device) {
   const Shape axes = kernel.is_ordered() ? kernel.outer : kernel.axes();
   const std::set<Atom> divisions = varying_divisions(kernel);
   for (const Atom& division : divisions) {
@@ -67,11 +84,20 @@ bool split_one_axis(Kernel& kernel) {
       if (!fast || !slow || *fast == 1 || *slow == 1 || !provably_nonnegative(*fast)) continue;
       Kernel split = with_axis_replaced(kernel, axis, {*slow, *fast});
       if (varying_divisions(split).size() >= divisions.size()) continue;
+      if (device.kind == DeviceKind::cpu && axis + 1 == length(kernel.outer) && !kernel.is_product() &&
+          fast->is_constant() && fast->constant() < kShortestCpuAxis && only_repeats_loads(fully_split(split, device)))
+        continue;
       kernel = std::move(split);
       return true;
     }
   }
   return false;
+}
+
+Kernel fully_split(Kernel kernel, Device device) {
+  while (split_one_axis(kernel, device)) {
+  }
+  return kernel;
 }
 
 bool is_access(const Statement& statement) { return statement.kind == Kind::load || statement.kind == Kind::store; }
@@ -109,8 +135,7 @@ void renumber_symbols(KernelCall& call) {
 
 void canonicalize(KernelCall& call, Device device) {
   if (call.kernel.outer[0] == 1) call.kernel = with_axis_replaced(std::move(call.kernel), 0, {});
-  while (split_one_axis(call.kernel)) {
-  }
+  call.kernel = fully_split(std::move(call.kernel), device);
   move_offsets_into_addresses(call, device);
   renumber_symbols(call);
 }

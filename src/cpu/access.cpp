@@ -85,6 +85,10 @@ Value load_lanes(Pointer buffer, const LaneOffsets& offsets, std::optional<Value
   const int lanes = offsets.deltas.lanes;
   const bool mask_varies = mask && !mask->is_uniform();
   if (!mask_varies && is_dense(offsets)) return load_dense(builder, first, offsets.stride.value_or(0), lanes, mask);
+  if (!mask_varies && offsets.repeats > 1) {
+    const Value distinct = load_dense(builder, first, 1, lanes / offsets.repeats, mask);
+    return shuffle(distinct, distinct, lanes, [&](int lane) { return lane / offsets.repeats; });
+  }
   if (!mask) return builder.gather(builder.offset(first, offsets.deltas), lanes, {});
   if (lanes == 1) return select(*mask, load_dense(builder, first, 0, 1, builder.any(*mask)), 0);
   return load_masked(first, offsets, broadcast(*mask, lanes));

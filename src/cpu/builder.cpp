@@ -341,12 +341,12 @@ void Builder::scatter(Pointer addresses, Value value) {
   state_->ir.CreateMaskedScatter(convert(value, in_memory(value.dtype)).ir, addresses.ir, alignment_of(value.dtype));
 }
 
-void Builder::prefetch(Pointer address) {
+void Builder::prefetch(Pointer address, int cache_level) {
   IrBuilder& ir = state_->ir;
   llvm::Value* const for_reading = ir.getInt32(0);
-  llvm::Value* const second_level = ir.getInt32(2);
+  llvm::Value* const locality = ir.getInt32(4 - cache_level);
   llvm::Value* const is_data = ir.getInt32(1);
-  ir.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir.getPtrTy()}, {address.ir, for_reading, second_level, is_data});
+  ir.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir.getPtrTy()}, {address.ir, for_reading, locality, is_data});
 }
 
 Variable Builder::variable(Value initial) {

@@ -112,8 +112,8 @@ class Builder {
   void store(Pointer address, Value value, std::optional<Value> mask = {});
   Value gather(Pointer addresses, int lanes, std::optional<Value> mask);
   void scatter(Pointer addresses, Value value);
-  /// Into the second-level cache. Any address will do.
-  void prefetch(Pointer address);
+  /// Any address will do.
+  void prefetch(Pointer address, int cache_level);
 
   Variable variable(Value initial);
   void when(Value condition, const Block& then, const Block& otherwise = {});

@@ -16,12 +16,17 @@ constexpr std::string_view kLoops = "loops";
 constexpr std::string_view kTiles = "tiles";
 constexpr std::string_view kDots = "dots";
 
+Kernel kernel_in(std::string_view recipe) { return parse_kernel(recipe.substr(recipe.find('\n') + 1)); }
+
 class CpuBackend final : public Backend {
  public:
   explicit CpuBackend(const cpu::Processor& processor) : processor_(processor), generator_(processor) {}
 
   [[nodiscard]] std::string build(const std::string& recipe) const override {
-    const CpuCodeHeader header{.instruction_set = processor_.set};
+    const CpuCodeHeader header{
+        .instruction_set = processor_.set,
+        .prefers_long_ranges = recipe.starts_with(heading(kTiles)) &&
+                               cpu::choose_tiling(kernel_in(recipe), processor_).packs_for_few_rows};
     return std::string(reinterpret_cast<const char*>(&header), sizeof header) +
            cpu::link(generate(recipe, cpu::Output::object));
   }
@@ -52,7 +57,7 @@ class CpuBackend final : public Backend {
   [[nodiscard]] std::string heading(std::string_view method) const { return format("{} {}\n", processor_.set, method); }
 
   [[nodiscard]] std::string generate(std::string_view recipe, cpu::Output output) const {
-    const Kernel kernel = parse_kernel(recipe.substr(recipe.find('\n') + 1));
+    const Kernel kernel = kernel_in(recipe);
     const auto emit = [&](cpu::Builder& builder) {
       if (recipe.starts_with(heading(kLoops))) {
         cpu::emit_loop_nest(builder, kernel, cpu::make_plan(kernel, processor_));

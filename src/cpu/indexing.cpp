@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <limits>
+#include <numeric>
 
 #include "cpu/notation.h"
 #include "symbolic/bounds.h"
@@ -71,11 +72,12 @@ struct Indices::Arithmetic {
 
 Value LaneOffsets::sum() const { return base + convert(deltas, DType::i64); }
 
-void Indices::set_consecutive(int id, Value first, int lanes) {
+void Indices::set_consecutive(int id, Value first, int lanes, int64_t alignment) {
   set(id, first);
   if (lanes == 1) return;
   vector_axis_ = id;
   lanes_ = lanes;
+  alignment_ = alignment;
 }
 
 bool Indices::varies(const Expr& expr) const {
@@ -119,6 +121,15 @@ LaneOffsets Indices::per_lane(const Expr& expr) const {
     return {.base = uniform(expr),
             .deltas = builder_->lane_numbers(lanes_, dtype) * convert(uniform(*stride), dtype),
             .stride = is_small ? std::optional(stride->constant()) : std::nullopt};
+  }
+  if (const Atom* division = varying.as_atom(); division != nullptr && division->kind == Atom::Kind::floor_div) {
+    const Atom* index = division->left.as_atom();
+    const int64_t repeats = division->right.is_constant() ? division->right.constant() : 0;
+    if (index != nullptr && index->is_index() && index->id == vector_axis_ && repeats > 1 &&
+        std::gcd(alignment_, lanes_) % repeats == 0) {
+      const Value lanes = builder_->lane_numbers(lanes_, DType::i32);
+      return {.base = uniform(expr), .deltas = lanes / repeats, .repeats = static_cast<int>(repeats)};
+    }
   }
   Arithmetic arithmetic{
       .place = this, .dtype = computes_in_32_bits(varying) ? DType::i32 : DType::i64, .all_lanes = true};

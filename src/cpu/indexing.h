@@ -15,6 +15,8 @@ struct LaneOffsets {
   Value deltas;  // i32 where that is known to be enough, else i64
   /// Set if lane k's delta is k times a small constant.
   std::optional<int64_t> stride;
+  /// If above 1, lane k's delta is k over this, which divides the number of lanes.
+  int repeats = 1;
 
   [[nodiscard]] Value sum() const;
 };
@@ -25,8 +27,8 @@ class Indices {
   Indices(Builder& builder, std::vector<Value> sizes) : builder_(&builder), sizes_(std::move(sizes)) {}
 
   void set(int id, Value index) { indices_[id] = index; }
-  /// Lane k gets `first + k`.
-  void set_consecutive(int id, Value first, int lanes);
+  /// Lane k gets `first + k`. `alignment` divides `first`.
+  void set_consecutive(int id, Value first, int lanes, int64_t alignment);
 
   /// Computes the divisions in `expr` that no longer change, for the places inside this one to use.
   void hoist_divisions(const Expr& expr);
@@ -46,6 +48,7 @@ class Indices {
   std::map<int, Value> indices_;
   int vector_axis_ = -1;
   int lanes_ = 1;
+  int64_t alignment_ = 1;
   std::map<Atom, Value> divisions_;
 };
 

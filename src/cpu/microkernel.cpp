@@ -4,6 +4,18 @@
 
 namespace ferrite::cpu {
 
+Prefetch prefetch_along(Pointer first, Value row_stride, int elements) {
+  return [=](Value step) {
+    return step.builder->offset(first, ((step & (kRowsInTurn - 1)) * row_stride) + (step * elements));
+  };
+}
+
+Prefetch prefetch_across(Pointer first, Value row_stride, Value row_length, Value line) {
+  const Pointer top =
+      line.builder->offset(first, min(line * (kCacheLineBytes / byte_size(first.dtype)), row_length - 1));
+  return [=](Value step) { return step.builder->offset(top, step * row_stride); };
+}
+
 void multiply(const Tile& tile) {
   Builder& builder = *tile.words.builder;
   const int lanes = builder.processor().lanes(DType::f32);
@@ -17,7 +29,7 @@ void multiply(const Tile& tile) {
   });
 
   loop(builder.constant(0), tile.words, 1, [&](Value step) {
-    builder.prefetch(builder.offset({tile.prefetched.ir, DType::u8}, step * tile.prefetch_stride));
+    if (tile.prefetch) builder.prefetch(tile.prefetch(step), 2);
     const auto columns =
         mapped(vectors, [&](int vector) { return builder.load(tile.panel.at(step, vector * lanes), lanes); });
     for (const int row : rows) {

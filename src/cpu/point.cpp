@@ -42,7 +42,7 @@ Point::Point(Builder& builder, const Kernel& kernel, std::span<const Dependence>
 
 Point Point::across(int axis, const Step& step) const {
   Point inside = *this;
-  inside.indices_.set_consecutive(axis, step.first, step.lanes);
+  inside.indices_.set_consecutive(axis, step.first, step.lanes, step.alignment);
   inside.known_axes_ |= uint64_t{1} << static_cast<unsigned>(axis);
   if (step.lanes > 1) {
     inside.vector_axis_ = axis;

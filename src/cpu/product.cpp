@@ -32,8 +32,8 @@ class Analysis {
     }
     product_.result_rows = joined(rows, product_.epilogue);
     product_.result_columns = joined(columns, product_.epilogue);
-    product_.is_stored_transposed =
-        columns.axes.empty() || count_contiguous(effects, rows) > count_contiguous(effects, columns);
+    product_.is_stored_transposed = columns.axes.empty() || filled_lanes(effects, product_.result_rows) >
+                                                                filled_lanes(effects, product_.result_columns);
     return product_.is_stored_transposed ? product_.transposed() : std::move(product_);
   }
 
@@ -89,25 +89,32 @@ class Analysis {
     return axis.joined_for(exprs);
   }
 
-  /// Among those of `statements` that access memory and vary along `across`, if that is given.
-  [[nodiscard]] int count_contiguous(const std::vector<int>& statements, const FlatAxis& along,
+  /// How many lanes of a vector `along` an axis are filled at once by those of `statements` that access memory and
+  /// vary `across` the other.
+  [[nodiscard]] int64_t filled_lanes(const std::vector<int>& statements, const FlatAxis& along,
                                      const FlatAxis& across = {}) const {
-    return static_cast<int>(std::ranges::count_if(statements, [&](int at) {
+    constexpr int64_t kLanes = 16;
+    int64_t filled = 0;
+    for (const int at : statements) {
       const Statement& access = kernel_->body[at];
-      return (access.kind == Kind::load || access.kind == Kind::store) && !along.axes.empty() &&
-             stride_along(access.exprs[0], along.axes.back()) == 1 &&
-             (across.axes.empty() || has_index(access.exprs[0], across.axes.back()));
-    }));
+      if ((access.kind != Kind::load && access.kind != Kind::store) || along.axes.empty() ||
+          (!across.axes.empty() && !has_index(access.exprs[0], across.axes.back())))
+        continue;
+      const Expr stride = stride_along(access.exprs[0], along.axes.back()).value_or(0);
+      if (stride == 1 || stride == 2) filled += std::min(estimate(along.extents.back()), kLanes / stride.constant());
+    }
+    return filled;
   }
 
-  [[nodiscard]] Factor factor(int value, const FlatAxis& side) const {
+  [[nodiscard]] Factor factor(int value, const FlatAxis& own_side) const {
     const std::vector<int> statements = with_uses({value});
-    const FlatAxis depth = flat(sequence(length(kernel_->outer), length(extents_)));
+    const FlatAxis side = joined(own_side, statements);
+    const FlatAxis depth = joined(flat(sequence(length(kernel_->outer), length(extents_))), statements);
     return {.value = value,
             .statements = statements,
-            .side = joined(side, statements),
-            .depth = joined(depth, statements),
-            .runs_along_depth = count_contiguous(statements, depth, side) >= count_contiguous(statements, side, depth)};
+            .side = side,
+            .depth = depth,
+            .runs_along_depth = filled_lanes(statements, depth, side) >= filled_lanes(statements, side, depth)};
   }
 
   const Kernel* kernel_;

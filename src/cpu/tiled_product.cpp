@@ -80,9 +80,18 @@ class TiledProduct {
     Piece depth;
     Matrix first_panel;
     Value panel_rows;
+    Pointer next;  // in the factor's own buffer, if that is prefetched
   };
 
   [[nodiscard]] Value number(const Expr& expr) const { return entry_.indices().uniform(expr); }
+
+  [[nodiscard]] Value is_last(const Piece& depth) const {
+    return equal(depth.begin + depth.count, number(product_->rows.depth.extent()));
+  }
+
+  [[nodiscard]] Value in_words(Value elements) const {
+    return tiling_->panels.interleaved == 1 ? elements : (elements + 1) >> 1;
+  }
 
   void multiply_blocks(const Point& point, const Piece& rows, const Piece& columns) {
     const Value depth = number(product_->rows.depth.extent());
@@ -102,44 +111,48 @@ class TiledProduct {
     });
   }
 
-  /// Where a factor that is a plain load has the first element of a part.
-  [[nodiscard]] Pointer address(const Point& point, const Factor& factor, const Piece& side, const Piece& depth) const {
-    return factor.depth.at(factor.side.at(point, side.begin), depth.begin).address(kernel_->body[factor.value]);
+  /// Where a factor that is a plain load has an element.
+  [[nodiscard]] Pointer address(const Point& point, const Factor& factor, Value side, Value depth) const {
+    return factor.depth.at(factor.side.at(point, side), depth).address(kernel_->body[factor.value]);
   }
 
   Block prepare_block(const Point& point, const Piece& columns, const Piece& depth) {
     const Factor& factor = product_->columns;
+    Pointer next;
+    if (tiling_->prefetches_columns) {
+      const Value ends = is_last(depth);
+      next = address(point, factor, select(ends, columns.begin + columns.count, columns.begin),
+                     select(~ends, depth.begin + depth.count, 0));
+    }
     if (tiling_->reads_columns_in_place) {
-      const Matrix first{{address(point, factor, columns, depth).ir, DType::f32}, tiling_->panels.width};
-      return {columns, depth, first, number(factor.depth.extent() / tiling_->panels.interleaved)};
+      const Matrix first{{address(point, factor, columns.begin, depth.begin).ir, DType::f32}, tiling_->panels.width};
+      return {columns, depth, first, in_words(number(factor.depth.extent())), next};
     }
     builder_->when(depth.count > 0, [&] { column_packer_.into_panels(point, columns, depth, panels_, panel_rows_); });
-    return {columns, depth, panels_, builder_->constant(panel_rows_)};
+    return {columns, depth, panels_, builder_->constant(panel_rows_), next};
   }
 
   void multiply_block(const Point& point, const Piece& rows, const Block& block) {
-    const Value is_last = equal(block.depth.begin + block.depth.count, number(product_->rows.depth.extent()));
     for_each_part(rows, tiling_->group_rows, [&](const Piece& group, Value skipped) {
       Tile first = prepare_rows(point, group, block.depth);
       first.sums = is_one_block_deep_ ? sums_ : sums_.from(skipped, 0);
       multiply_group(first, group.count, skipped, block);
-      builder_->when(is_last, [&] { epilogue_.run(point, first.sums, group, block.columns); });
+      builder_->when(is_last(block.depth), [&] { epilogue_.run(point, first.sums, group, block.columns); });
     });
   }
 
   /// Gives what the tiles of a group have in common, with the rows of its first.
   Tile prepare_rows(const Point& point, const Piece& group, const Piece& depth) {
     const Factor& factor = product_->rows;
-    const int interleaved = tiling_->panels.interleaved;
     Tile tile{.element = tiling_->element,
-              .words = unsigned_quotient(depth.count + (interleaved - 1), builder_->constant(interleaved)),
+              .words = in_words(depth.count),
               .rows = packed_rows_.start,
               .row_stride = builder_->constant(factor.runs_along_depth ? packed_rows_.pitch : 1),
               .word_stride = factor.runs_along_depth ? 1 : packed_rows_.pitch,
               .adds_to_sums = depth.begin > 0};
     if (tiling_->reads_rows_in_place) {
-      tile.rows = address(point, factor, group, depth);
-      tile.row_stride = number(factor.side.stride_in(kernel_->body[factor.value].exprs[0]).value_or(0));
+      tile.rows = address(point, factor, group.begin, depth.begin);
+      tile.row_stride = stride_of(factor, factor.side);
       tile.word_stride = 1;
       return tile;
     }
@@ -187,7 +200,7 @@ class TiledProduct {
           const Value panel = unsigned_quotient(column, builder_->constant(panel_width));
           tile.panel = block.first_panel.from(panel * block.panel_rows, 0);
           tile.sums = first.sums.from(row, column);
-          aim_prefetch(tile, earlier_rows + row, panel, block);
+          tile.prefetch = choose_prefetch(tile, earlier_rows + row, panel, block);
           with_fitting(unsigned_quotient(block.columns.count - column + (lanes_ - 1), builder_->constant(lanes_)),
                        widths, [&](int vectors) {
                          tile.vectors = vectors;
@@ -200,9 +213,30 @@ class TiledProduct {
     });
   }
 
-  void aim_prefetch(Tile& tile, Value /*row*/, Value /*panel*/, const Block& /*block*/) const {
-    tile.prefetched = tile.rows;
-    tile.prefetch_stride = 0;
+  /// The first tiles that pass by a block fetch the next one between them. `row` counts from the first.
+  [[nodiscard]] Prefetch choose_prefetch(const Tile& tile, Value row, Value panel, const Block& block) const {
+    const Value strip = unsigned_quotient(row, like(row, tiling_->tile_rows));
+    if (tiling_->reads_columns_in_place) {
+      const Pointer next = builder_->offset({block.next.ir, DType::f32}, panel * block.panel_rows * tile.panel.pitch);
+      return prefetch_across(next, like(row, tile.panel.pitch), like(row, tile.panel.pitch), strip);
+    }
+    if (tiling_->prefetches_columns) {
+      const Factor& factor = product_->columns;
+      const Value turn = (strip * (tiling_->block_columns / tiling_->panels.width)) + panel;
+      if (factor.runs_along_depth) {
+        const Value stride = stride_of(factor, factor.side);
+        const Value first = min(turn * kRowsInTurn, block.columns.count);
+        return prefetch_along(builder_->offset(block.next, first * stride), stride, tiling_->panels.interleaved);
+      }
+      return prefetch_across(block.next, stride_of(factor, factor.depth), block.columns.count, turn);
+    }
+    if (!tiling_->reads_rows_in_place) return {};
+    return prefetch_along(builder_->offset(tile.rows, tile.row_stride * tile.height), tile.row_stride,
+                          tiling_->panels.interleaved);
+  }
+
+  [[nodiscard]] Value stride_of(const Factor& factor, const FlatAxis& axis) const {
+    return number(axis.stride_in(kernel_->body[factor.value].exprs[0]).value_or(0));
   }
 
   Builder* builder_;

@@ -20,6 +20,8 @@ constexpr int64_t kWideColumns = 1024;
 constexpr int64_t kMostSums = int64_t{384} * 1024;
 /// Blocks are kept narrow enough to give about this many pieces of work.
 constexpr int64_t kEnoughPieces = 32;
+/// Packing a block takes as long as multiplying about ten rows by it.
+constexpr int64_t kManyRows = 3000;
 /// Taller tiles run out of address registers, and out of ways in the first-level cache.
 constexpr int kMostTileRows = 8;
 /// Two multiply-add units with a latency of four.
@@ -39,7 +41,7 @@ bool may_read_rows_in_place(const Kernel& kernel, const Factor& rows, const Tili
          known_factor(rows.depth.extent()) % tiling.panels.interleaved == 0;
 }
 
-bool lies_in_panels(const Kernel& kernel, const Factor& columns, const Tiling& tiling) {
+bool lies_in_panels(const Kernel& kernel, const Factor& columns, const Tiling& tiling, int lanes) {
   const Statement* load = plain_load(kernel, columns);
   if (load == nullptr || load->dtype != tiling.element) return false;
   const Shape extents = kernel.axes();
@@ -49,9 +51,21 @@ bool lies_in_panels(const Kernel& kernel, const Factor& columns, const Tiling& t
   const Expr depth = columns.depth.extent();
   const Expr rest = load->exprs[0] - tiling.panels.offset(position(columns.depth), position(columns.side), depth);
   const auto varies = [&](int axis) { return has_index(rest, axis); };
-  // Whole vectors are read, and only whole panels are known to be there.
-  return known_factor(columns.side.extent()) % tiling.panels.width == 0 && depth == tiling.panels.rows(depth) &&
+  // Whole vectors are read. A single panel could be a slice of a matrix, whose last row ends sooner.
+  const Expr width = columns.side.extent();
+  return width.is_constant() && (width.constant() > tiling.panels.width || width.constant() % lanes == 0) &&
          std::ranges::none_of(columns.side.axes, varies) && std::ranges::none_of(columns.depth.axes, varies);
+}
+
+/// The larger factor is likelier to come from main memory.
+bool is_worth_prefetching(const Kernel& kernel, const Product& product, const Processor& processor) {
+  const Factor& columns = product.columns;
+  const Statement* load = plain_load(kernel, columns);
+  const int64_t rows = estimate(product.rows.side.extent());
+  const int64_t own = estimate(columns.side.extent());
+  return load != nullptr && columns.side.stride_in(load->exprs[0]) && columns.depth.stride_in(load->exprs[0]) &&
+         rows > kFewRows && own > rows &&
+         own * estimate(columns.depth.extent()) * byte_size(load->dtype) > processor.block_bytes;
 }
 
 void choose_tile(Tiling& tiling, const Processor& processor) {
@@ -75,7 +89,9 @@ void choose_blocks(Tiling& tiling, const Processor& processor) {
   tiling.block_depth = ceil_div(depth, max(ceil_div(depth, deepest), 1) * kDepthMultiple) * kDepthMultiple;
   tiling.most_block_depth = depth.is_constant() ? std::max(tiling.block_depth.constant(), kDepthMultiple) : deepest;
 
-  const int64_t panel_bytes = width * tiling.most_block_depth * byte_size(tiling.element);
+  // A block may share the cache with the next.
+  const int64_t panel_bytes =
+      width * tiling.most_block_depth * byte_size(tiling.element) * (tiling.prefetches_columns ? 2 : 1);
   const int64_t pieces = estimate(tiling.product.batch.extent()) * divide_up(estimate(rows), tiling.task_rows);
   int64_t most = std::min(processor.block_bytes / panel_bytes, (is_skinny ? kWideColumns : kMostBlockColumns) / width);
   if (columns.side.extent().is_constant()) {
@@ -96,13 +112,16 @@ double estimate_cycles(const Tiling& tiling, const Processor& processor) {
   const double sums = std::min<double>(tiling.tile_rows, rows) * tiling.tile_vectors;
   double cycles =
       rows * size(tiling.vectors) * depth / tiling.panels.interleaved / 2 * std::max(1.0, kSumsInFlight / sums);
-  if (!tiling.reads_columns_in_place) {
-    const bool is_large = columns * depth * byte_size(tiling.element) > 2.0 * processor.block_bytes;
-    cycles += columns * depth * (packing(product.columns.runs_along_depth) + (is_large ? kWaitingForMemory : 0));
-  }
+  const auto waiting = [&](double side) {
+    return side * depth * byte_size(tiling.element) > 2.0 * processor.block_bytes ? kWaitingForMemory : 0;
+  };
+  if (!tiling.reads_columns_in_place)
+    cycles += columns * depth *
+              (packing(product.columns.runs_along_depth) +
+               (tiling.prefetches_columns ? waiting(columns) / 2 : waiting(columns)));
   if (!tiling.reads_rows_in_place) {
     const int64_t blocks = divide_up(estimate(product.columns.side.extent()), tiling.block_columns);
-    cycles += rows * depth * static_cast<double>(blocks) * packing(false);
+    cycles += rows * depth * static_cast<double>(blocks) * (packing(false) + waiting(rows));
   }
   return cycles + (rows * columns * packing(product.is_stored_transposed));
 }
@@ -114,7 +133,8 @@ Tiling tile(const Kernel& kernel, Product product, const Processor& processor) {
                 .panels = {processor.panel_width(), in_pairs ? 2 : 1}};
   const Factor& rows = tiling.product.rows;
   tiling.reads_rows_in_place = may_read_rows_in_place(kernel, rows, tiling);
-  tiling.reads_columns_in_place = lies_in_panels(kernel, tiling.product.columns, tiling);
+  tiling.reads_columns_in_place = lies_in_panels(kernel, tiling.product.columns, tiling, processor.lanes(DType::f32));
+  tiling.prefetches_columns = tiling.reads_columns_in_place || is_worth_prefetching(kernel, tiling.product, processor);
   choose_tile(tiling, processor);
   const bool vectors_cross_rows = tiling.product.is_stored_transposed || !rows.runs_along_depth;
   tiling.group_rows = tiling.task_rows = vectors_cross_rows ? kGroupRows : tiling.tile_rows;
@@ -123,6 +143,9 @@ Tiling tile(const Kernel& kernel, Product product, const Processor& processor) {
   tiling.tasks = tiling.product.batch.extent() * tiling.row_tasks * tiling.vectors;
   const Expr rows_of_task = min(rows.side.extent(), tiling.task_rows);
   tiling.group = ceil_div(2 * kCyclesForAThread, max((rows_of_task + 1) * (rows.depth.extent() + kDepthMultiple), 1));
+  const int64_t blocks =
+      estimate(tiling.product.batch.extent() * ceil_div(tiling.product.columns.side.extent(), tiling.block_columns));
+  tiling.packs_for_few_rows = !tiling.reads_columns_in_place && blocks * estimate(rows.side.extent()) < kManyRows;
   tiling.cycles = estimate_cycles(tiling, processor);
   return tiling;
 }

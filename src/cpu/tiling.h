@@ -19,6 +19,8 @@ struct Tiling {
   Panels panels;
   bool reads_rows_in_place;
   bool reads_columns_in_place;
+  /// Whether the next block of the columns' factor is fetched ahead, rather than the next rows.
+  bool prefetches_columns;
 
   int tile_rows;
   int tile_vectors;
@@ -35,6 +37,8 @@ struct Tiling {
   Expr row_tasks;
   Expr tasks;
   Expr group;
+  /// Whether a block serves so few rows that packing it once more would be felt.
+  bool packs_for_few_rows;
 
   /// An estimate for one batch entry.
   double cycles;

@@ -8,6 +8,7 @@ namespace ferrite::cpu {
 namespace {
 
 constexpr int kHalf = kTransposeBlock / 2;
+constexpr int kColumnsAhead = 32;
 
 /// Alternates runs of `run` lanes from `a` and `b`, taking the lower or the upper two lanes of every four.
 Value unpack(Value a, Value b, int run, int upper) {
@@ -66,6 +67,9 @@ void transpose(Pointer from, Value from_pitch, Pointer to, Value to_pitch, Value
     });
   };
   const auto copy_block = [&](Value row, Value column) {
+    // The runs are too short for the processor to foresee. Two squares share their lines, and each asks for half.
+    const Value ahead = column + kColumnsAhead + ((row & kTransposeBlock) >> 1);
+    for (int k = 0; k < kHalf; ++k) builder.prefetch(source(row | ((2 * kTransposeBlock) - 1), ahead + k), 1);
     transpose_square(source(row, column), from_pitch, target(row, column), to_pitch);
   };
   const auto copy_element = [&](Value row, Value column) {

@@ -89,11 +89,22 @@ Tensor matmul_with_addend(const Call& call) {
   return elements + call.promoted(0);
 }
 
+/// The cast becomes the product's prologue, so the weight is read as bytes.
+Tensor matmul_with_int8_weight(const Call& call) {
+  const DType dtype = call.result().dtype;
+  only_if(call.is_on_cpu() && is_float(dtype) && call.type(0).dtype == dtype && call.type(1).dtype == DType::i8);
+  const Tensor weight = permute(cast(call.tensor(1), dtype), {1, 0});
+  const Tensor stored = materialize(weight, dense_strides(weight.sizes(), {1, 0}));
+  const Tensor product = library_product(call, call.result().sizes, {call.memory(0).value(), stored.value()});
+  return widened(load(product)) * call.promoted(2);
+}
+
 }  // namespace
 
 void add_matmul(Table& table) {
   table.formula("mm bmm", [](const Call& call) { return matmul(call, 0); });
   table.formula("addmm", matmul_with_addend);
+  table.formula("_weight_int8pack_mm", matmul_with_int8_weight);
 }
 
 }  // namespace ferrite

@@ -83,21 +83,26 @@ class Convolution {
     return overlay(x, joined({leading, position}), guards, constant(x.builder(), type, {0.0}));
   }
 
-  /// With few channels it is padded ahead, so that a row of taps is one run in memory.
-  Tensor stored_input(bool pads_ahead) {
+  [[nodiscard]] bool is_padded() const {
+    return std::ranges::any_of(padding_, [](const Expr& each) { return each != 0; });
+  }
+
+  [[nodiscard]] Tensor from_source(Parameter which) const {
+    return factors_->formula(operand(which)).value_or(factors_->loaded(operand(which)));
+  }
+
+  Tensor stored_input(Shape (*strides_of)(const Shape&), bool pads_ahead) {
     const Type& given = type(kInput);
-    Tensor x = factors_->loaded(operand(kInput));
-    if (!pads_ahead && same_strides(given.sizes, given.memory_strides(), channels_last(given.sizes))) return x;
-    x = factors_->formula(operand(kInput)).value_or(x);
-    if (pads_ahead) {
-      Shape sizes = given.sizes;
-      for (int d = 0; d < rank_; ++d) sizes[d + 2] = sizes[d + 2] + (2 * padding_[d]);
-      const Index at = identity_index(sizes);
-      x = or_zeros(x, sizes, part_of(at, 0, 2),
-                   mapped(sequence(0, rank_), [&](int d) { return at[d + 2] - padding_[d]; }));
-      padding_.assign(rank_, 0);
+    Shape sizes = given.sizes;
+    if (!pads_ahead || !is_padded()) {
+      const bool fits = same_strides(sizes, given.memory_strides(), strides_of(sizes));
+      return fits ? factors_->loaded(operand(kInput)) : load(materialize(from_source(kInput), strides_of(sizes)));
     }
-    return load(materialize(x, channels_last(x.sizes())));
+    for (int d = 0; d < rank_; ++d) sizes[d + 2] = sizes[d + 2] + (2 * padding_[d]);
+    const Index at = identity_index(sizes);
+    const Index inside = mapped(sequence(0, rank_), [&](int d) { return at[d + 2] - padding_[d]; });
+    padding_.assign(rank_, 0);
+    return load(materialize(or_zeros(from_source(kInput), sizes, part_of(at, 0, 2), inside), strides_of(sizes)));
   }
 
   /// The position in the input that an output's tap reads.
@@ -108,17 +113,12 @@ class Convolution {
                   [&](int d) { return (output[d] * stride[d]) + (tap[d] * dilation[d]) - padding_[d]; });
   }
 
-  /// For a kernel that stores the weight in another order anyway.
-  [[nodiscard]] Tensor weight_from_source() const {
-    return factors_->formula(operand(kWeight)).value_or(factors_->loaded(operand(kWeight)));
-  }
-
   /// Each output channel has one input channel, so vectors run along the channels, and sum over the taps.
   Tensor depthwise() {
-    const Tensor x = cast(stored_input(false), DType::f32);
+    const Tensor x = cast(stored_input(channels_last, false), DType::f32);
     const Expr& channels = result_.sizes[1];
     const Shape by_tap = joined({taps_, {channels}});
-    const Tensor turned = reshape(permute(reshape(weight_from_source(), {channels, product(taps_)}), {1, 0}), by_tap);
+    const Tensor turned = reshape(permute(reshape(from_source(kWeight), {channels, product(taps_)}), {1, 0}), by_tap);
     const Tensor weight = load(materialize(cast(turned, DType::f32), contiguous_strides(by_tap)));
 
     const Shape domain = joined({{result_.sizes[0]}, outputs_, by_tap});
@@ -131,36 +131,43 @@ class Convolution {
                    joined({{own[0]}, part_of(own, 2, rank_), Index(rank_, 0), {own[1]}}));
   }
 
-  /// A row for each output position, of the channels at each of its taps.
-  Tensor patches() {
-    const bool is_padded = std::ranges::any_of(padding_, [](const Expr& each) { return each != 0; });
-    const Tensor x = stored_input(is_padded && groups_ == 1 && fan_in_.constant() < kEnoughChannels);
-    const Shape domain = joined({{groups_, result_.sizes[0]}, outputs_, taps_, {fan_in_}});
+  /// A row for each output position, with the channels of each tap, or else the taps of each channel.
+  Tensor patches(bool by_channel) {
+    // Padded ahead, a row of taps with few channels is one run in memory.
+    const Tensor x = by_channel ? stored_input(contiguous_strides, true)
+                                : stored_input(channels_last, groups_ == 1 && fan_in_.constant() < kEnoughChannels);
+    const Shape depth = by_channel ? joined({{fan_in_}, taps_}) : joined({taps_, {fan_in_}});
+    const Shape domain = joined({{groups_, result_.sizes[0]}, outputs_, depth});
     const Index at = identity_index(domain);
-    const Index leading{at[1], (at[0] * fan_in_) + at.back()};
-    const Index inside = position(part_of(at, 2, rank_), part_of(at, 2 + rank_, rank_));
-    const bool may_leave = std::ranges::any_of(padding_, [](const Expr& each) { return each != 0; });
+    const Index leading{at[1], (at[0] * fan_in_) + (by_channel ? at[2 + rank_] : at.back())};
+    const Index inside = position(part_of(at, 2, rank_), part_of(at, (by_channel ? 3 : 2) + rank_, rank_));
     const Tensor read =
-        may_leave ? or_zeros(x, domain, leading, inside) : reindex(x, domain, joined({leading, inside}));
-    return as_factor(reshape(read, {groups_, result_.sizes[0] * product(outputs_), product(taps_) * fan_in_}), costs_);
+        is_padded() ? or_zeros(x, domain, leading, inside) : reindex(x, domain, joined({leading, inside}));
+    return reshape(read, {groups_, positions(), product(depth)});
   }
 
-  [[nodiscard]] Tensor filters() const {
-    const Value memory = operand(kWeight);
-    const bool is_reordered =
-        product(taps_) != 1 && (factors_->formula(memory) || type(kWeight).memory_strides()[1] != 1);
-    const bool is_packed = is_reordered || factors_->is_frozen(memory);
-    const Shape domain = joined({{groups_}, taps_, {fan_in_, fan_out_}});
-    const Index at = identity_index(domain);
-    const Tensor turned = reindex(is_packed ? weight_from_source() : factors_->loaded(memory), domain,
-                                  joined({{(at[0] * fan_out_) + at.back(), at.end()[-2]}, part_of(at, 1, rank_)}));
-    const Tensor matrix = as_factor(reshape(turned, {groups_, product(taps_) * fan_in_, fan_out_}), costs_);
-    return is_packed ? through_panels(matrix, costs_) : matrix;
+  [[nodiscard]] Expr positions() const { return result_.sizes[0] * product(outputs_); }
+
+  /// A column for each output channel, in the order of the patches.
+  [[nodiscard]] Tensor filters(const Tensor& weight, bool by_channel) const {
+    const Expr taps = product(taps_);
+    const Tensor grouped = reshape(weight, {groups_, fan_out_, fan_in_, taps});
+    return reshape(permute(grouped, by_channel ? Order{0, 2, 3, 1} : Order{0, 3, 2, 1}),
+                   {groups_, taps * fan_in_, fan_out_});
   }
 
+  /// Weights usually lie by channel and inputs by tap, so one of them is stored anew: the smaller, or a frozen weight.
   Tensor as_product() {
-    const Tensor rows = patches();
-    const Tensor sums = contract(rows, filters());
+    const Value weight = operand(kWeight);
+    const bool is_frozen = factors_->is_frozen(weight);
+    const bool lies_by_channel =
+        product(taps_) != 1 && (factors_->formula(weight) || type(kWeight).memory_strides()[1] != 1);
+    const bool by_channel =
+        lies_by_channel && !is_frozen && positions().is_constant() && positions().constant() <= fan_out_.constant();
+    const Tensor rows = as_factor(patches(by_channel), costs_);
+    Tensor columns = as_factor(filters(from_source(kWeight), by_channel), costs_);
+    if (is_frozen || (lies_by_channel && !by_channel)) columns = through_panels(columns, costs_);
+    const Tensor sums = contract(rows, columns);
     const Tensor stored = materialize(sums, dense_strides(sums.sizes(), {1, 0, 2}));
     return load(view(stored, result_.sizes, channels_last(result_.sizes), 0));
   }

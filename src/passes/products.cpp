@@ -43,9 +43,18 @@ int64_t count_parts(const Type& result, const Expr& depth) {
   return std::max<int64_t>(most, 1);
 }
 
+/// The two factors' expressions may differ, and be equal by a guard that only the front end knows.
+Expr depth_of(const Graph& graph, const Node& node) {
+  const Expr& left = graph.types[node.operands[0]].sizes.back();
+  return left.is_constant() ? left : graph.types[node.operands[1]].sizes.end()[-2];
+}
+
 Tensor multiply(const Graph& graph, const Node& node, const Factors& factors, const ProductCosts& costs) {
   const Type& result = graph.types[node.result()];
-  const Expr depth = graph.types[node.operands[0]].sizes.back();
+  const Expr depth = depth_of(graph, node);
+  Shape all = result.sizes;
+  all.push_back(depth);
+  const std::array<Shape, 2> sizes = factor_coordinates(all);
   const int64_t parts = count_parts(result, depth);
   // Each with its own side ahead of the depth.
   const auto factor = [&](int k) {
@@ -54,6 +63,7 @@ Tensor multiply(const Graph& graph, const Node& node, const Factors& factors, co
     const int64_t other_side = estimate(result.sizes.end()[-1 - k]);
     const std::optional<Tensor> fused = other_side <= kMostUsesOfPrologue ? factors.prologue(memory) : std::nullopt;
     Tensor x = as_factor(fused ? *fused : factors.loaded(memory), costs);
+    x = reindex(x, sizes.at(k), identity_index(sizes.at(k)));
     if (k == 1) x = transposed(x);
     if (parts > 1) x = in_parts(x, parts);
     // Packing would widen a quantised weight, which a few rows must stream from memory.
@@ -68,17 +78,12 @@ Tensor multiply(const Graph& graph, const Node& node, const Factors& factors, co
   return materialize(cast(sums, result.dtype), result.memory_strides());
 }
 
-/// A depth of one is no reduction. Unequal expressions for one size, and sizes that the kernel could not tell apart in
-/// an offset, are left to the library too.
+/// A depth of one is no reduction. Sizes that a kernel could not tell apart in an offset would make it slow.
 bool suits_contract(const Graph& graph, const Node& node) {
   const Shape& sizes = graph.types[node.result()].sizes;
-  const Expr depth = graph.types[node.operands[0]].sizes.back();
-  Shape all = sizes;
-  all.push_back(depth);
-  const auto [left, right] = factor_coordinates(all);
   const Index at = identity_index(sizes);
-  return depth != 0 && depth != 1 && graph.types[node.operands[0]].sizes == left &&
-         graph.types[node.operands[1]].sizes == right && unravel(dot(at, contiguous_strides(sizes)), sizes) == at;
+  const Expr depth = depth_of(graph, node);
+  return depth != 0 && depth != 1 && unravel(dot(at, contiguous_strides(sizes)), sizes) == at;
 }
 
 bool is_candidate(const Graph& graph, const Node& node, const CostsByDevice& costs) {

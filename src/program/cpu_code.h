@@ -24,6 +24,8 @@ struct CpuCodeHeader {
 
   std::array<char, 7> magic = kMagic;
   InstructionSet instruction_set{};
+  /// Whether it packs a block anew for each range of tasks.
+  bool prefers_long_ranges = false;
 };
 
 /// The functions that code calls rather than contains. Each takes and gives whole vector registers.
@@ -41,6 +43,8 @@ struct IndexFault {
   int64_t limit;
   int64_t check;  // which of the kernel's binds, counted from zero
 };
+
+inline constexpr size_t kHugePageBytes = size_t{2} << 20U;
 
 /// Each thread has this much memory for whichever kernel it runs. It is aligned, and holds what the last one left.
 inline constexpr int64_t kWorkspaceBytes = int64_t{4} << 20;

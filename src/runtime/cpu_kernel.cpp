@@ -3,17 +3,18 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
-#include <limits>
 #include <mutex>
 #include <numeric>
+#include <optional>
 #include <string_view>
 #include <system_error>
-#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "program/cpu_code.h"
 #include "runtime/cpu_helpers.h"
 #include "runtime/loaded_kernel.h"
+#include "support/ranges.h"
 
 namespace ferrite {
 namespace {
@@ -34,59 +35,76 @@ Pages map_pages(size_t bytes) {
 
 /// It takes no memory until a product touches it. Huge pages spread it evenly over the sets of the cache.
 void* own_workspace() {
-  constexpr size_t kHugePage = size_t{2} << 20U;
   thread_local const Pages pages = [] {
-    Pages mapped = map_pages(kWorkspaceBytes + kHugePage);
-    madvise(mapped.get(), kWorkspaceBytes + kHugePage, MADV_HUGEPAGE);
+    Pages mapped = map_pages(kWorkspaceBytes + kHugePageBytes);
+    madvise(mapped.get(), kWorkspaceBytes + kHugePageBytes, MADV_HUGEPAGE);
     return mapped;
   }();
   void* start = pages.get();
   size_t room = pages.get_deleter().bytes;
-  return std::align(kHugePage, kWorkspaceBytes, start, room);
+  return std::align(kHugePageBytes, kWorkspaceBytes, start, room);
 }
+
+/// The earliest fault is reported, whichever thread meets one first.
+class Faults {
+ public:
+  void note(size_t launch, int64_t task, const IndexFault& fault) {
+    const std::scoped_lock lock(mutex_);
+    if (!place_ || std::pair(launch, task) < *place_) {
+      place_ = {launch, task};
+      fault_ = fault;
+    }
+  }
+
+  void raise() const {
+    if (!place_) return;
+    throw IndexError(format("index {} is out of bounds for a dimension of size {}", fault_.index, fault_.limit), fault_,
+                     place_->first);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::optional<std::pair<size_t, int64_t>> place_;
+  IndexFault fault_{};
+};
 
 class CpuKernel final : public LoadedKernel {
  public:
-  CpuKernel(std::string_view image, const CpuHelpers& helpers) : pages_(map(image)), helpers_(&helpers) {}
+  CpuKernel(const CpuCodeHeader& header, std::string_view image)
+      : pages_(map(image)),
+        helpers_(&cpu_helpers(header.instruction_set)),
+        prefers_long_ranges_(header.prefers_long_ranges) {}
 
-  void launch(const LaunchRequest& request) const override { run_all({&request, 1}, {&request.tasks, 1}); }
+  void launch(const LaunchRequest& request) const override { launch_batch({&request, 1}); }
 
+  /// The tasks of all requests are numbered through.
   void launch_batch(std::span<const LaunchRequest> requests) const override {
     std::vector<int64_t> ends(requests.size());
     std::transform_inclusive_scan(requests.begin(), requests.end(), ends.begin(), std::plus(),
                                   [](const LaunchRequest& request) { return request.tasks; });
-    run_all(requests, ends);
+    const Job all = job(ends.back(), std::ranges::min(requests, {}, &LaunchRequest::group).group);
+    Faults faults;
+    run_in_turn({&all, 1}, requests.front().pool, [&](int /*job*/, int64_t begin, int64_t end) {
+      for (size_t k = std::ranges::upper_bound(ends, begin) - ends.begin(); begin < end; begin = ends[k++]) {
+        const int64_t first = ends[k] - requests[k].tasks;
+        if (!run(requests, k, begin - first, std::min(end, ends[k]) - first, faults)) return false;
+      }
+      return true;
+    });
+    faults.raise();
+  }
+
+  [[nodiscard]] Job job(int64_t tasks, int64_t group) const { return {tasks, group, prefers_long_ranges_}; }
+
+  bool run(std::span<const LaunchRequest> requests, size_t k, int64_t begin, int64_t end, Faults& faults) const {
+    IndexFault fault{};
+    const auto entry = reinterpret_cast<CpuEntry>(pages_.get());
+    if (entry(requests[k].arguments.data(), helpers_, begin, end, &fault, own_workspace()) == 0) return true;
+    faults.note(k, begin, fault);
+    return false;
   }
 
  private:
-  static constexpr int64_t kNone = std::numeric_limits<int64_t>::max();
-
-  /// The tasks of all requests are numbered through, and `ends` says where those of each end.
-  struct Work {
-    CpuEntry entry;
-    const CpuHelpers* helpers;
-    std::span<const LaunchRequest> requests;
-    std::span<const int64_t> ends;
-    std::mutex mutex;
-    int64_t failed_range = kNone;
-    size_t failed_request = 0;
-    IndexFault fault{};
-  };
-
-  void run_all(std::span<const LaunchRequest> requests, std::span<const int64_t> ends) const {
-    Work work{
-        .entry = reinterpret_cast<CpuEntry>(pages_.get()), .helpers = helpers_, .requests = requests, .ends = ends};
-    const int64_t group = std::ranges::min(requests, {}, &LaunchRequest::group).group;
-    if (ends.back() <= group) {
-      run(0, ends.back(), &work);
-    } else {
-      requests.front().parallel_for(0, ends.back(), group, run, &work);
-    }
-    if (work.failed_range == kNone) return;
-    throw IndexError(format("index {} is out of bounds for a dimension of size {}", work.fault.index, work.fault.limit),
-                     work.fault, work.failed_request);
-  }
-
   /// The pages are never writable and executable at once.
   static Pages map(std::string_view image) {
     Pages pages = map_pages(image.size());
@@ -98,28 +116,22 @@ class CpuKernel final : public LoadedKernel {
     return pages;
   }
 
-  static void run(int64_t begin, int64_t end, void* context) {
-    Work& work = *static_cast<Work*>(context);
-    for (size_t k = std::ranges::upper_bound(work.ends, begin) - work.ends.begin(); begin < end;
-         begin = work.ends[k++]) {
-      const int64_t first = work.ends[k] - work.requests[k].tasks;
-      IndexFault fault{};
-      if (work.entry(work.requests[k].arguments.data(), work.helpers, begin - first,
-                     std::min(end, work.ends[k]) - first, &fault, own_workspace()) == 0)
-        continue;
-      // The earliest range is reported, whichever thread comes first.
-      const std::scoped_lock lock(work.mutex);
-      if (begin < work.failed_range)
-        std::tie(work.failed_range, work.failed_request, work.fault) = std::tie(begin, k, fault);
-      return;
-    }
-  }
-
   Pages pages_;
   const CpuHelpers* helpers_;
+  bool prefers_long_ranges_;
 };
 
 }  // namespace
+
+void launch_in_turn(std::span<const LoadedKernel* const> kernels, std::span<const LaunchRequest> requests) {
+  const auto kernel = [&](int k) -> const CpuKernel& { return dynamic_cast<const CpuKernel&>(*kernels[k]); };
+  std::vector<Job> jobs;
+  for (const LaunchRequest& request : requests) jobs.push_back(kernel(length(jobs)).job(request.tasks, request.group));
+  Faults faults;
+  run_in_turn(jobs, requests.front().pool,
+              [&](int k, int64_t begin, int64_t end) { return kernel(k).run(requests, k, begin, end, faults); });
+  faults.raise();
+}
 
 std::unique_ptr<LoadedKernel> load_cpu_kernel(const std::string& code) {
   CpuCodeHeader header;
@@ -129,7 +141,7 @@ std::unique_ptr<LoadedKernel> load_cpu_kernel(const std::string& code) {
         "this is no CPU kernel of this version of Ferrite");
   check(host_supports(header.instruction_set), "the kernel was compiled for {}, which this processor lacks",
         header.instruction_set);
-  return std::make_unique<CpuKernel>(std::string_view(code).substr(sizeof header), cpu_helpers(header.instruction_set));
+  return std::make_unique<CpuKernel>(header, std::string_view(code).substr(sizeof header));
 }
 
 }  // namespace ferrite

@@ -43,9 +43,13 @@ const LoadedKernel& Executable::kernel(int number) const {
 
 void Executable::run(Host& host) const {
   Run run(*this, host);
+  const auto is_plain = [&](int at) { return replayers_.empty() || replayers_[at] == nullptr; };
   for (int at = 0; at < length(program_.instructions);) {
-    Replayer* const replayer = replayers_.empty() ? nullptr : replayers_[at].get();
-    at = replayer != nullptr ? replayer->perform(run) : run.perform(at);
+    if (!is_plain(at)) {
+      at = replayers_[at]->perform(run);
+    } else {
+      at = run.is_cpu_launch(at) ? run.perform_cpu_launches(at, is_plain) : run.perform(at);
+    }
   }
 }
 

@@ -125,7 +125,7 @@ class Host {
   virtual void matmul(const instruction::Matmul& what, const Registers& registers) = 0;
   virtual void call(const instruction::ExternCall& what, const Registers& registers) = 0;
 
-  virtual ParallelFor parallel_for() = 0;
+  virtual ThreadPool thread_pool() = 0;
   virtual void* stream(Device device) = 0;
   /// Nothing if `matmul` is to serve all products on GPUs too.
   virtual std::optional<BlasSettings> blas_settings() = 0;

@@ -6,13 +6,10 @@
 #include <string>
 
 #include "program/cpu_code.h"
+#include "runtime/team.h"
 #include "support/error.h"
 
 namespace ferrite {
-
-/// Calls `body` on disjoint ranges that cover [begin, end), at once where ranges of at least `grain` allow.
-using ParallelFor = void (*)(int64_t begin, int64_t end, int64_t grain, void (*body)(int64_t, int64_t, void*),
-                             void* context);
 
 struct GridLaunch;
 /// Takes a GPU kernel's launches in place of the stream.
@@ -22,8 +19,8 @@ struct LaunchRequest {
   std::span<int64_t> arguments;  // laid out as kernel/kernel.h says
   int64_t tasks;                 // positive; see KernelVariant
   int64_t group;
-  ParallelFor parallel_for;  // on a CPU
-  void* stream;              // on a GPU
+  ThreadPool pool;  // on a CPU
+  void* stream;     // on a GPU
   const Detour* detour = nullptr;
 };
 
@@ -34,7 +31,7 @@ class IndexError : public Error {
       : Error(message), fault(found), launch(failed_launch) {}
 
   IndexFault fault;
-  size_t launch;  // of a batch
+  size_t launch;  // of those that were made together
 };
 
 /// A kernel's code, ready to run from any thread. Destroying it frees the code.
@@ -51,6 +48,9 @@ class LoadedKernel {
   /// Runs independent launches as one, with code that was scheduled for that.
   virtual void launch_batch(std::span<const LaunchRequest> requests) const = 0;
 };
+
+/// Runs CPU kernels one after the other, each for the request at its position, in one parallel region.
+void launch_in_turn(std::span<const LoadedKernel* const> kernels, std::span<const LaunchRequest> requests);
 
 std::unique_ptr<LoadedKernel> load_cpu_kernel(const std::string& code);
 std::unique_ptr<LoadedKernel> load_cuda_kernel(const std::string& code, int device);

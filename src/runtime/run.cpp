@@ -5,6 +5,7 @@
 #include <map>
 
 #include "runtime/cuda_blas.h"
+#include "support/ranges.h"
 #include "symbolic/division.h"
 
 namespace ferrite {
@@ -41,6 +42,42 @@ int Run::perform(int at, const Detour* detour) {
   next_ = at + 1;
   std::visit(*this, program().instructions[at]);
   return next_;
+}
+
+bool Run::is_cpu_launch(int at) const {
+  const auto* launch = std::get_if<instruction::Launch>(&program().instructions[at]);
+  return launch != nullptr && program().kernels[launch->variants.front().kernel].device.kind == DeviceKind::cpu;
+}
+
+int Run::perform_cpu_launches(int at, const std::function<bool(int)>& may_take) {
+  std::vector<const instruction::Launch*> launches;
+  std::vector<const LoadedKernel*> kernels;
+  std::vector<LaunchRequest> requests;
+  std::vector<std::vector<int64_t>> arguments;
+  std::vector<Slot> released;
+  for (; at < length(program().instructions) && may_take(at); ++at) {
+    const Instruction& step = program().instructions[at];
+    if (is_cpu_launch(at)) {
+      const auto& launch = std::get<instruction::Launch>(step);
+      const auto [kernel, request] = prepare(launch, arguments.emplace_back(launch.arguments.size()));
+      if (request.tasks <= 0) continue;
+      launches.push_back(&launch);
+      explaining_errors({&launches.back(), 1}, [&] { kernels.push_back(&executable_->kernel(kernel)); });
+      requests.push_back(request);
+    } else if (const auto* release = std::get_if<instruction::Release>(&step)) {
+      released.push_back(release->slot);
+    } else if (std::holds_alternative<instruction::Compute>(step) ||
+               std::holds_alternative<instruction::Expose>(step) ||
+               (std::holds_alternative<instruction::Allocate>(step) && released.empty())) {
+      // An allocation waits for the memory that it may reuse.
+      perform(at);
+    } else {
+      break;
+    }
+  }
+  if (!requests.empty()) explaining_errors(launches, [&] { launch_in_turn(kernels, requests); });
+  for (const Slot slot : released) host_->release(slot);
+  return at;
 }
 
 void Run::multiply(const instruction::Matmul& product, const std::function<void(std::optional<Extent>)>& announce) {
@@ -105,9 +142,10 @@ std::pair<int, LaunchRequest> Run::prepare(const instruction::Launch& launch, st
   std::ranges::transform(launch.arguments, arguments.begin(), std::cref(registers_));
   const instruction::Launch::Variant& variant = choose_variant(launch, arguments);
   const Device device = executable_->program().kernels[variant.kernel].device;
-  void* const stream = device.kind == DeviceKind::cpu ? nullptr : host_->stream(device);
+  const bool is_on_cpu = device.kind == DeviceKind::cpu;
   return {variant.kernel,
-          {arguments, registers_(variant.tasks), registers_(variant.group), host_->parallel_for(), stream, detour_}};
+          {arguments, registers_(variant.tasks), registers_(variant.group),
+           is_on_cpu ? host_->thread_pool() : ThreadPool(), is_on_cpu ? nullptr : host_->stream(device), detour_}};
 }
 
 const instruction::Launch::Variant& Run::choose_variant(const instruction::Launch& launch,

@@ -23,6 +23,11 @@ class Run {
   /// Returns the instruction that comes next.
   int perform(int at, const Detour* detour = nullptr);
 
+  [[nodiscard]] bool is_cpu_launch(int at) const;
+  /// Performs the CPU launches from `at` on in one parallel region, with the bookkeeping between them, up to where
+  /// `may_take` ends them. Returns the instruction that comes next.
+  int perform_cpu_launches(int at, const std::function<bool(int)>& may_take);
+
   /// Ahead of the launch, `announce` learns its workspace, or gets nothing if that is the host's secret.
   void multiply(const instruction::Matmul& product, const std::function<void(std::optional<Extent>)>& announce);
 

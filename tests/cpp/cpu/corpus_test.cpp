@@ -26,6 +26,7 @@ TEST_P(Corpus, CompilesToSelfContainedCodeForOtherProcessors) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, Corpus, testing::ValuesIn(reference::corpus()), name_of);
+INSTANTIATE_TEST_SUITE_P(Products, Corpus, testing::ValuesIn(reference::product_cases()), name_of);
 INSTANTIATE_TEST_SUITE_P(Scatters, Corpus, testing::ValuesIn(reference::ordered_scatter_cases()), name_of);
 
 using BadIndex = testing::TestWithParam<Case>;
@@ -35,7 +36,7 @@ TEST_P(BadIndex, ThrowsAndTouchesNothingOutOfRange) {
   ASSERT_TRUE(trial.expects_index_error());
   for (const auto& [name, backend] : backends_to_run(trial.kernel())) {
     SCOPED_TRACE(name);
-    EXPECT_THROW(Compiled(GetParam().text, *backend).run(trial, in_small_ranges), IndexError);
+    EXPECT_THROW(Compiled(GetParam().text, *backend).run(trial, kSmallRanges), IndexError);
     EXPECT_EQ(trial.mismatch(), "");
   }
 }

@@ -24,6 +24,7 @@ std::vector<NamedBackend> backends_to_run(const Kernel& kernel) {
   static const auto imitations = mapped(kAllSets, [](InstructionSet imitated) {
     Processor processor = processor_for(host_instruction_sets().at(0));
     processor.vector_bytes = processor_for(imitated).vector_bytes;
+    processor.registers = processor_for(imitated).registers;
     processor.masked_bytes = processor_for(imitated).masked_bytes;
     return make_cpu_backend(processor);
   });
@@ -34,6 +35,7 @@ std::vector<NamedBackend> backends_to_run(const Kernel& kernel) {
   });
   std::vector<NamedBackend> backends;
   for (const InstructionSet set : kAllSets) {
+    if (set == InstructionSet::avx512_bf16 && !(host_supports(set) && kernel.is_product())) continue;
     if (host_supports(set)) {
       backends.push_back({to_string(set), &backend_for(set)});
     } else if (!may_call_helpers) {
@@ -43,24 +45,20 @@ std::vector<NamedBackend> backends_to_run(const Kernel& kernel) {
   return backends;
 }
 
-void in_one_range(int64_t begin, int64_t end, int64_t /*grain*/, void (*body)(int64_t, int64_t, void*), void* context) {
-  body(begin, end, context);
-}
-
-void in_small_ranges(int64_t begin, int64_t end, int64_t /*grain*/, void (*body)(int64_t, int64_t, void*),
-                     void* context) {
-  for (int64_t size = 1; end > begin; end -= size, size = (size % 3) + 1)
-    body(std::max(begin, end - size), end, context);
+void in_reverse(int64_t begin, int64_t end, int64_t /*grain*/, void (*body)(int64_t, int64_t, void*), void* context) {
+  for (; end > begin; --end) body(end - 1, end, context);
 }
 
 Compiled::Compiled(const std::string& text, const Backend& backend)
-    : variant(backend.schedule(parse_kernel(text)).back()), code(load_cpu_kernel(backend.build(variant.recipe))) {}
+    : Compiled(backend.schedule(parse_kernel(text)).back(), backend) {}
 
-void Compiled::run(reference::Trial& trial, ParallelFor parallel_for) const {
+Compiled::Compiled(KernelVariant chosen, const Backend& backend)
+    : variant(std::move(chosen)), code(load_cpu_kernel(backend.build(variant.recipe))) {}
+
+void Compiled::run(reference::Trial& trial, const ThreadPool& pool) const {
   trial.reset();
   const int64_t tasks = trial.evaluate(variant.tasks);
-  if (tasks > 0)
-    code->launch({.arguments = trial.arguments(), .tasks = tasks, .group = 0, .parallel_for = parallel_for});
+  if (tasks > 0) code->launch({.arguments = trial.arguments(), .tasks = tasks, .group = 1, .pool = pool});
 }
 
 void expect_agreement(const reference::Case& each) {
@@ -73,14 +71,17 @@ void expect_agreement(const reference::Case& each) {
       mapped(each.sizes, [&](const auto& sizes) { return reference::Trial(each, sizes); });
   for (const auto& [name, backend] : backends_to_run(kernel)) {
     SCOPED_TRACE(format("on {}:\n{}", name, kernel));
-    const Compiled compiled(each.text, *backend);
-    for (reference::Trial& trial : trials) {
-      compiled.run(trial, in_one_range);
-      EXPECT_EQ(trial.mismatch(), "");
-      const auto whole = all_bytes(trial);
-      compiled.run(trial, in_small_ranges);
-      EXPECT_EQ(trial.mismatch(), "");
-      EXPECT_TRUE(all_bytes(trial) == whole) << "the bits depend on how the tasks are cut";
+    for (const KernelVariant& variant : backend->schedule(kernel)) {
+      const Compiled compiled(variant, *backend);
+      for (reference::Trial& trial : trials) {
+        if (!trial.is_served_by(variant)) continue;
+        compiled.run(trial, kOneRange);
+        EXPECT_EQ(trial.mismatch(), "");
+        const auto whole = all_bytes(trial);
+        compiled.run(trial, kSmallRanges);
+        EXPECT_EQ(trial.mismatch(), "");
+        EXPECT_TRUE(all_bytes(trial) == whole) << "the bits depend on how the tasks are cut";
+      }
     }
   }
 }

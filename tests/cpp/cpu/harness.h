@@ -16,7 +16,8 @@ struct NamedBackend {
   const Backend* backend;
 };
 
-inline constexpr std::array kAllSets{InstructionSet::avx2, InstructionSet::avx512, InstructionSet::neon};
+inline constexpr std::array kAllSets{InstructionSet::avx2, InstructionSet::avx512, InstructionSet::avx512_bf16,
+                                     InstructionSet::neon};
 
 std::vector<InstructionSet> host_instruction_sets();
 
@@ -27,15 +28,19 @@ const Backend& backend_for(InstructionSet set);
 /// for the other sets but compile for the host, so that every machine tests all vector widths and ways of masking.
 std::vector<NamedBackend> backends_to_run(const Kernel& kernel);
 
-void in_one_range(int64_t begin, int64_t end, int64_t grain, void (*body)(int64_t, int64_t, void*), void* context);
-/// Ranges of one, two and three tasks, last first.
-void in_small_ranges(int64_t begin, int64_t end, int64_t grain, void (*body)(int64_t, int64_t, void*), void* context);
+/// Runs one thread's work after the other's, last first.
+void in_reverse(int64_t begin, int64_t end, int64_t grain, void (*body)(int64_t, int64_t, void*), void* context);
+
+inline constexpr ThreadPool kOneRange;
+inline constexpr ThreadPool kSmallRanges{in_reverse, 37};
 
 struct Compiled {
+  /// The variant that serves all launches.
   Compiled(const std::string& text, const Backend& backend);
+  Compiled(KernelVariant chosen, const Backend& backend);
 
-  /// Runs from fresh inputs, and always through `parallel_for`.
-  void run(reference::Trial& trial, ParallelFor parallel_for = in_one_range) const;
+  /// Runs from fresh inputs, on as many threads as there are tasks for.
+  void run(reference::Trial& trial, const ThreadPool& pool = kOneRange) const;
 
   KernelVariant variant;
   std::unique_ptr<LoadedKernel> code;

@@ -42,6 +42,9 @@ std::vector<Case> atomic_scatter_cases();
 /// Sums that need a row's maximum or mean, over rows of symbolic length.
 std::vector<Case> dependent_sum_cases();
 
+/// Kernels with a product, which only a CPU takes.
+std::vector<Case> product_cases();
+
 /// Kernels with parts, which only a GPU takes.
 std::vector<Case> fold_cases();
 

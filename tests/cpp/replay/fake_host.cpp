@@ -59,7 +59,7 @@ class Machine::RunHost final : public Host, public ReplayHost {
     launch(make(what.results[0], a.count), a.first.get(), at(what.operands[1]).first.get(), a.count);
   }
 
-  ParallelFor parallel_for() override { return nullptr; }
+  ThreadPool thread_pool() override { return {}; }
   void* stream(Device /*device*/) override { return stream_; }
   std::optional<BlasSettings> blas_settings() override { return std::nullopt; }
   ReplayHost* replay_host(Device /*device*/) override { return this; }
