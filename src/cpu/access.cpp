@@ -36,8 +36,16 @@ Value load_lane_by_lane(Pointer first, const LaneOffsets& offsets, Value mask) {
   return builder.load(loaded, mask.lanes);
 }
 
-/// Whether whole vectors, shuffled, beat a gather.
-bool is_dense(const LaneOffsets& offsets) { return offsets.stride >= -1 && offsets.stride <= 2; }
+/// Whether whole vectors, shuffled, beat a gather or a scatter.
+bool is_dense(const LaneOffsets& offsets) {
+  constexpr int kWidestStride = 8;
+  return offsets.stride >= -1 && offsets.stride <= std::clamp(offsets.deltas.lanes / 2, 2, kWidestStride);
+}
+
+/// Where the vectors start that cover the elements of a positive stride. The last ends at the last element.
+std::vector<int> covering_vectors(int stride, int lanes) {
+  return mapped(sequence(0, stride), [&](int k) { return std::min(k * lanes, (lanes - 1) * (stride - 1)); });
+}
 
 /// A uniform mask turns the address to some zeros, which needs neither a branch nor a masked instruction.
 Value load_dense(Builder& builder, Pointer first, int64_t stride, int lanes, std::optional<Value> uniform_mask) {
@@ -47,10 +55,28 @@ Value load_dense(Builder& builder, Pointer first, int64_t stride, int lanes, std
                         lanes);
   };
   if (stride == -1) return reversed(load_at(1 - lanes));
-  const Value low = load_at(0);
-  if (stride != 2) return low;
-  // The second load starts one element early, so that it ends at the last element that is wanted.
-  return shuffle(low, load_at(lanes - 1), lanes, [&](int lane) { return (2 * lane) + (2 * lane >= lanes ? 1 : 0); });
+  if (stride <= 1) return load_at(0);
+  std::optional<Value> gathered;
+  for (const int start : covering_vectors(static_cast<int>(stride), lanes)) {
+    const Value part = load_at(start);
+    gathered = shuffle(gathered.value_or(part), part, lanes, [&](int lane) {
+      const int within = static_cast<int>(lane * stride) - start;
+      return within >= 0 && within < lanes ? lanes + within : lane;
+    });
+  }
+  return gathered.value_or(Value());
+}
+
+/// The elements in between are masked off, since they may be another thread's.
+void store_dense(Pointer first, int stride, Value value) {
+  Builder& builder = *value.builder;
+  const int lanes = value.lanes;
+  for (const int start : covering_vectors(stride, lanes)) {
+    const Value position = builder.lane_numbers(lanes, DType::i32) + start;
+    builder.store(builder.offset(first, builder.constant(start)),
+                  shuffle(value, value, lanes, [&](int lane) { return (start + lane) / stride; }),
+                  equal(position / stride * stride, position));
+  }
 }
 
 Value load_masked(Pointer first, const LaneOffsets& offsets, Value mask) {
@@ -103,6 +129,8 @@ void store_lanes(Pointer buffer, const LaneOffsets& offsets, Value value, std::o
     builder.store(first, value);
   } else if (offsets.stride == 1 && (!mask || builder.processor().can_mask(value.dtype))) {
     builder.store(first, value, mask);
+  } else if (!mask && offsets.stride > 1 && is_dense(offsets) && builder.processor().can_mask(value.dtype)) {
+    store_dense(first, static_cast<int>(offsets.stride.value_or(0)), value);
   } else if (!mask) {
     builder.scatter(builder.offset(first, broadcast(offsets.deltas, lanes)), value);
   } else {

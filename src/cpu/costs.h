@@ -19,7 +19,7 @@ inline constexpr Costs kCpuCosts{
     .shortest_column_part = 128,
     .narrowest_columns = 64,
     .shortest_parted_row = 64,
-    .widened_columns = 0,
+    .widened_columns = 1024,
     .most_fold_parts = 0,
     .longest_folded_row = 0,
     .fewest_scan_parts = INT64_MAX,

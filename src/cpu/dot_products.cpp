@@ -44,7 +44,7 @@ class DotEmitter {
         product_(&product),
         entry_(builder, kernel, product.dependences),
         workspace_(builder),
-        epilogue_(workspace_, product, kMostRows, kBlockColumns),
+        epilogue_(workspace_, kernel, product, kMostRows, kBlockColumns),
         sums_(workspace_.padded(DType::f32, kMostRows, kBlockColumns)),
         depth_{sequence(length(kernel.outer), length(kernel.axes())), kernel.inner} {
     const Expr rows = product.rows.side.extent();

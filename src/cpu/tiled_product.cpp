@@ -32,7 +32,7 @@ class TiledProduct {
         panel_rows_(tiling.most_block_depth / tiling.panels.interleaved),
         row_packer_(workspace_, product_->rows, tiling.element, tiling.group_rows, tiling.most_block_depth),
         column_packer_(workspace_, product_->columns, tiling.element, tiling.block_columns, tiling.most_block_depth),
-        epilogue_(workspace_, *product_, tiling.group_rows, tiling.block_columns),
+        epilogue_(workspace_, kernel, *product_, tiling.group_rows, tiling.block_columns),
         panels_(workspace_.dense(DType::f32, tiling.block_columns / tiling.panels.width * panel_rows_,
                                  tiling.panels.width)),
         packed_rows_(product_->rows.runs_along_depth
@@ -216,7 +216,7 @@ class TiledProduct {
   /// The first tiles that pass by a block fetch the next one between them. `row` counts from the first.
   [[nodiscard]] Prefetch choose_prefetch(const Tile& tile, Value row, Value panel, const Block& block) const {
     const Value strip = unsigned_quotient(row, like(row, tiling_->tile_rows));
-    if (tiling_->reads_columns_in_place) {
+    if (tiling_->prefetches_columns && tiling_->reads_columns_in_place) {
       const Pointer next = builder_->offset({block.next.ir, DType::f32}, panel * block.panel_rows * tile.panel.pitch);
       return prefetch_across(next, like(row, tile.panel.pitch), like(row, tile.panel.pitch), strip);
     }

@@ -12,6 +12,9 @@ namespace {
 constexpr int64_t kMostBlockDepth = 768;
 constexpr int64_t kDepthMultiple = 32;
 constexpr int64_t kMostBlockColumns = 512;
+constexpr int64_t kWideBlockPanels = 4;
+/// With more rows, the first ones' wait for a block is lost among the others.
+constexpr int64_t kMostRowsForPrefetch = 512;
 /// With so few rows a product waits for memory, which is read fastest along long, few rows.
 constexpr int64_t kFewRows = 16;
 constexpr int64_t kShallowDepth = 32;
@@ -82,24 +85,28 @@ void choose_blocks(Tiling& tiling, const Processor& processor) {
   const Expr depth = columns.depth.extent();
   const Expr rows = tiling.product.rows.side.extent();
   const int64_t width = tiling.panels.width;
-  const int64_t panels = divide_up(estimate(columns.side.extent()), width);
+  const int64_t panels = std::max<int64_t>(1, divide_up(estimate(columns.side.extent()), width));
   const bool is_skinny = estimate(rows) <= kFewRows && !columns.runs_along_depth && !tiling.reads_columns_in_place;
 
-  const int64_t deepest = is_skinny ? kShallowDepth : kMostBlockDepth * tiling.panels.interleaved;
+  // A block may share the cache with the next. Rows that must be packed are so for each block, which had better be
+  // wide.
+  const int64_t room = processor.block_bytes / byte_size(tiling.element) / (tiling.prefetches_columns ? 2 : 1);
+  const int64_t wanted_columns = tiling.reads_rows_in_place ? width : std::min(panels, kWideBlockPanels) * width;
+  const int64_t fitting =
+      std::min(room / wanted_columns / kDepthMultiple * kDepthMultiple, kMostBlockDepth * tiling.panels.interleaved);
+  const int64_t deepest = is_skinny ? kShallowDepth : fitting;
   tiling.block_depth = ceil_div(depth, max(ceil_div(depth, deepest), 1) * kDepthMultiple) * kDepthMultiple;
   tiling.most_block_depth = depth.is_constant() ? std::max(tiling.block_depth.constant(), kDepthMultiple) : deepest;
 
-  // A block may share the cache with the next.
-  const int64_t panel_bytes =
-      width * tiling.most_block_depth * byte_size(tiling.element) * (tiling.prefetches_columns ? 2 : 1);
   const int64_t pieces = estimate(tiling.product.batch.extent()) * divide_up(estimate(rows), tiling.task_rows);
-  int64_t most = std::min(processor.block_bytes / panel_bytes, (is_skinny ? kWideColumns : kMostBlockColumns) / width);
+  int64_t most =
+      std::min(room / (width * tiling.most_block_depth), (is_skinny ? kWideColumns : kMostBlockColumns) / width);
   if (columns.side.extent().is_constant()) {
     most = std::min(most, std::max(panels * pieces / kEnoughPieces, is_skinny ? kMostBlockColumns / 2 / width : 1));
     most = divide_up(panels, divide_up(panels, std::max<int64_t>(most, 1)));
   }
   tiling.block_columns = std::max<int64_t>(most, 1) * width;
-  tiling.chunk_rows = kMostSums / tiling.block_columns / kGroupRows * kGroupRows;
+  tiling.chunk_rows = kMostSums / std::max<int64_t>(tiling.block_columns, kMostLanes) / kGroupRows * kGroupRows;
 }
 
 double estimate_cycles(const Tiling& tiling, const Processor& processor) {
@@ -134,7 +141,8 @@ Tiling tile(const Kernel& kernel, Product product, const Processor& processor) {
   const Factor& rows = tiling.product.rows;
   tiling.reads_rows_in_place = may_read_rows_in_place(kernel, rows, tiling);
   tiling.reads_columns_in_place = lies_in_panels(kernel, tiling.product.columns, tiling, processor.lanes(DType::f32));
-  tiling.prefetches_columns = tiling.reads_columns_in_place || is_worth_prefetching(kernel, tiling.product, processor);
+  tiling.prefetches_columns = tiling.reads_columns_in_place ? estimate(rows.side.extent()) <= kMostRowsForPrefetch
+                                                            : is_worth_prefetching(kernel, tiling.product, processor);
   choose_tile(tiling, processor);
   const bool vectors_cross_rows = tiling.product.is_stored_transposed || !rows.runs_along_depth;
   tiling.group_rows = tiling.task_rows = vectors_cross_rows ? kGroupRows : tiling.tile_rows;
