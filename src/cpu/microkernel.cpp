@@ -1,55 +1,43 @@
 #include "cpu/microkernel.h"
 
-#include <vector>
+#include <utility>
 
 namespace ferrite::cpu {
 
-Prefetch prefetch_along(Pointer first, Value row_stride, int elements) {
-  return [=](Value step) {
-    return step.builder->offset(first, ((step & (kRowsInTurn - 1)) * row_stride) + (step * elements));
-  };
+Microkernel::Microkernel(Builder& builder, DType element, int height, int vectors)
+    : builder_(&builder), element_(element), lanes_(builder.processor().lanes(DType::f32)), sums_(height) {
+  for (std::vector<Variable>& row : sums_) {
+    while (length(row) < vectors) row.push_back(builder.variable(broadcast(builder.constant(0.0, DType::f32), lanes_)));
+  }
 }
 
-Prefetch prefetch_across(Pointer first, Value row_stride, Value row_length, Value line) {
-  const Pointer top =
-      line.builder->offset(first, min(line * (kCacheLineBytes / byte_size(first.dtype)), row_length - 1));
-  return [=](Value step) { return step.builder->offset(top, step * row_stride); };
-}
-
-void multiply(const Tile& tile) {
-  Builder& builder = *tile.words.builder;
-  const int lanes = builder.processor().lanes(DType::f32);
-  const std::vector<int> rows = sequence(0, tile.height);
-  const std::vector<int> vectors = sequence(0, tile.vectors);
-  const auto starts =
-      mapped(rows, [&](int row) { return Pointer{builder.offset(tile.rows, tile.row_stride * row).ir, DType::f32}; });
-  const auto sums = mapped(rows, [&](int /*row*/) {
-    return mapped(
-        vectors, [&](int /*vector*/) { return builder.variable(broadcast(builder.constant(0.0, DType::f32), lanes)); });
-  });
-
-  loop(builder.constant(0), tile.words, 1, [&](Value step) {
-    if (tile.prefetch) builder.prefetch(tile.prefetch(step), 2);
-    const auto columns =
-        mapped(vectors, [&](int vector) { return builder.load(tile.panel.at(step, vector * lanes), lanes); });
-    for (const int row : rows) {
-      const Value word = broadcast(builder.load(builder.offset(starts[row], step * tile.word_stride)), lanes);
-      for (const int vector : vectors) {
-        const Variable& sum = sums[row][vector];
-        sum.set(tile.element == DType::f32 ? fma(word, columns[vector], sum.get())
-                                           : builder.add_bf16_products(sum.get(), word, columns[vector]));
+void Microkernel::add(const RowRun& rows, const Matrix& panel, const Prefetch& prefetch) const {
+  const std::vector<int> vectors = sequence(0, length(sums_[0]));
+  loop(builder_->constant(0), rows.words, 1, [&](Value step) {
+    if (prefetch) builder_->prefetch(prefetch(step), 2);
+    const auto columns = mapped(vectors, [&](int k) { return builder_->load(panel.at(step, k * lanes_), lanes_); });
+    for (int row = 0; row < length(sums_); ++row) {
+      const Pointer address = builder_->offset({rows.starts[row].ir, DType::f32}, step * rows.word_stride);
+      const Value word = broadcast(builder_->load(address), lanes_);
+      for (const int k : vectors) {
+        const Variable& sum = sums_[row][k];
+        sum.set(element_ == DType::f32 ? fma(word, columns[k], sum.get())
+                                       : builder_->add_bf16_products(sum.get(), word, columns[k]));
       }
     }
   });
+}
 
-  for (const int row : rows) {
-    const Pointer to = tile.sums.at(builder.constant(row), 0);
-    const Pointer from = builder.select(tile.adds_to_sums, to, builder.zeros(DType::f32));
-    for (const int vector : vectors) {
-      const Value column = builder.constant(vector * lanes);
-      Value sum = sums[row][vector].get();
-      if (Builder::as_integer(tile.adds_to_sums) != 0) sum = sum + builder.load(builder.offset(from, column), lanes);
-      builder.store(builder.offset(to, column), sum);
+void Microkernel::store(const Matrix& to, Value adds_to_it) const {
+  for (int row = 0; row < length(sums_); ++row) {
+    const Pointer target = to.at(builder_->constant(row), 0);
+    const Pointer earlier = builder_->select(adds_to_it, target, builder_->zeros(DType::f32));
+    int64_t skipped = 0;
+    for (const Variable& own : sums_[row]) {
+      const Value column = builder_->constant(std::exchange(skipped, skipped + lanes_));
+      Value sum = own.get();
+      if (Builder::as_integer(adds_to_it) != 0) sum = sum + builder_->load(builder_->offset(earlier, column), lanes_);
+      builder_->store(builder_->offset(target, column), sum);
     }
   }
 }

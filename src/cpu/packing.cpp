@@ -48,18 +48,18 @@ void Packer::into_rows(const Point& point, const Piece& side, const Piece& depth
 
 void Packer::into_panels(const Point& point, const Piece& side, const Piece& depth, const Matrix& to,
                          int64_t rows) const {
-  const int halving = staged_.start.dtype == DType::f32 ? 0 : 1;
+  const DType element = staged_.start.dtype;
   if (!factor_->runs_along_depth) {
     for_each_staged(depth, [&](const Piece& few, Value skipped) {
       compute(point, {factor_->depth, few, factor_->side, side, factor_->statements}, staged_);
-      deal_out(few.count, side.count, to.from(skipped >> halving, 0), rows);
+      deal_out(few.count, side.count, to.from(in_words(skipped, element), 0), rows);
     });
     return;
   }
   const Matrix words = staged_.as(DType::f32);
   for_each_staged(side, [&](const Piece& few, Value skipped) {
     into_rows(point, few, depth, staged_);
-    transpose_squares(words, in_panel(to, rows, skipped), (depth.count + halving) >> halving, like(skipped, 1));
+    transpose_squares(words, in_panel(to, rows, skipped), in_words(depth.count, element), like(skipped, 1));
   });
 }
 

@@ -4,6 +4,9 @@
 
 namespace ferrite::cpu {
 
+/// How many f32, or pairs of bf16, hold that many elements.
+inline Value in_words(Value count, DType element) { return element == DType::f32 ? count : (count + 1) >> 1; }
+
 /// Computes a part of a factor, into the workspace. Elements are f32, or bf16 in pairs along the depth, where a zero
 /// completes the last pair. The part is never empty.
 class Packer {

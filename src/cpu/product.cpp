@@ -139,4 +139,16 @@ const Statement* plain_load(const Kernel& kernel, const Factor& factor) {
   return statement.kind == Kind::load && factor.statements.size() == 1 ? &statement : nullptr;
 }
 
+const Statement* padded_load(const Kernel& kernel, const Factor& factor) {
+  const Statement& choice = kernel.body[factor.value];
+  if (choice.kind != Kind::map || choice.op != ScalarOp::select) return plain_load(kernel, factor);
+  const Statement& load = kernel.body[choice.operands[1]];
+  const Statement* padding = &kernel.body[choice.operands[2]];
+  if (padding->kind == Kind::map && padding->op == ScalarOp::cast) padding = &kernel.body[padding->operands[0]];
+  const bool is_padded = load.kind == Kind::load && load.mask == choice.operands[0] &&
+                         kernel.body[choice.operands[0]].kind == Kind::in_range && padding->kind == Kind::constant &&
+                         padding->literal == Literal(0.0);
+  return is_padded ? &load : nullptr;
+}
+
 }  // namespace ferrite::cpu

@@ -41,5 +41,7 @@ Product analyse_product(const Kernel& kernel);
 
 /// The load that `factor` is, if it is no more than that.
 const Statement* plain_load(const Kernel& kernel, const Factor& factor);
+/// The same, or a load with zeros where an `in_range` does not hold.
+const Statement* padded_load(const Kernel& kernel, const Factor& factor);
 
 }  // namespace ferrite::cpu

@@ -6,6 +6,7 @@
 #include "cpu/epilogue.h"
 #include "cpu/microkernel.h"
 #include "cpu/packing.h"
+#include "cpu/row_source.h"
 #include "symbolic/bounds.h"
 
 namespace ferrite::cpu {
@@ -29,15 +30,11 @@ class TiledProduct {
         workspace_(builder),
         lanes_(builder.processor().lanes(DType::f32)),
         is_one_block_deep_(provably_le(product_->rows.depth.extent(), tiling.most_block_depth)),
-        panel_rows_(tiling.most_block_depth / tiling.panels.interleaved),
-        row_packer_(workspace_, product_->rows, tiling.element, tiling.group_rows, tiling.most_block_depth),
+        row_source_(workspace_, entry_, kernel, tiling),
         column_packer_(workspace_, product_->columns, tiling.element, tiling.block_columns, tiling.most_block_depth),
         epilogue_(workspace_, kernel, *product_, tiling.group_rows, tiling.block_columns),
-        panels_(workspace_.dense(DType::f32, tiling.block_columns / tiling.panels.width * panel_rows_,
+        panels_(workspace_.dense(DType::f32, tiling.block_columns / tiling.panels.width * tiling.panel_rows(),
                                  tiling.panels.width)),
-        packed_rows_(product_->rows.runs_along_depth
-                         ? workspace_.padded(tiling.element, tiling.group_rows, tiling.most_block_depth)
-                         : workspace_.dense(DType::f32, panel_rows_, kGroupRows)),
         sums_(
             workspace_.padded(DType::f32, is_one_block_deep_ ? kGroupRows : tiling.chunk_rows, tiling.block_columns)) {}
 
@@ -83,14 +80,23 @@ class TiledProduct {
     Pointer next;  // in the factor's own buffer, if that is prefetched
   };
 
+  struct Group {
+    Piece rows;
+    Value skipped;  // the rows that have passed by the block before
+    Matrix sums;
+  };
+
+  struct Tile {
+    Value row;     // in its group
+    Value column;  // in its block
+    int height;
+    int vectors;
+  };
+
   [[nodiscard]] Value number(const Expr& expr) const { return entry_.indices().uniform(expr); }
 
   [[nodiscard]] Value is_last(const Piece& depth) const {
     return equal(depth.begin + depth.count, number(product_->rows.depth.extent()));
-  }
-
-  [[nodiscard]] Value in_words(Value elements) const {
-    return tiling_->panels.interleaved == 1 ? elements : (elements + 1) >> 1;
   }
 
   void multiply_blocks(const Point& point, const Piece& rows, const Piece& columns) {
@@ -126,44 +132,20 @@ class TiledProduct {
     }
     if (tiling_->reads_columns_in_place) {
       const Matrix first{{address(point, factor, columns.begin, depth.begin).ir, DType::f32}, tiling_->panels.width};
-      return {columns, depth, first, in_words(number(factor.depth.extent())), next};
+      return {columns, depth, first, in_words(number(factor.depth.extent()), tiling_->element), next};
     }
-    builder_->when(depth.count > 0, [&] { column_packer_.into_panels(point, columns, depth, panels_, panel_rows_); });
-    return {columns, depth, panels_, builder_->constant(panel_rows_), next};
+    builder_->when(depth.count > 0,
+                   [&] { column_packer_.into_panels(point, columns, depth, panels_, tiling_->panel_rows()); });
+    return {columns, depth, panels_, builder_->constant(tiling_->panel_rows()), next};
   }
 
   void multiply_block(const Point& point, const Piece& rows, const Block& block) {
-    for_each_part(rows, tiling_->group_rows, [&](const Piece& group, Value skipped) {
-      Tile first = prepare_rows(point, group, block.depth);
-      first.sums = is_one_block_deep_ ? sums_ : sums_.from(skipped, 0);
-      multiply_group(first, group.count, skipped, block);
-      builder_->when(is_last(block.depth), [&] { epilogue_.run(point, first.sums, group, block.columns); });
+    for_each_part(rows, tiling_->group_rows, [&](const Piece& own, Value skipped) {
+      const Group group{own, skipped, is_one_block_deep_ ? sums_ : sums_.from(skipped, 0)};
+      row_source_.prepare(point, own, block.depth);
+      multiply_group(point, group, block);
+      builder_->when(is_last(block.depth), [&] { epilogue_.run(point, group.sums, own, block.columns); });
     });
-  }
-
-  /// Gives what the tiles of a group have in common, with the rows of its first.
-  Tile prepare_rows(const Point& point, const Piece& group, const Piece& depth) {
-    const Factor& factor = product_->rows;
-    Tile tile{.element = tiling_->element,
-              .words = in_words(depth.count),
-              .rows = packed_rows_.start,
-              .row_stride = builder_->constant(factor.runs_along_depth ? packed_rows_.pitch : 1),
-              .word_stride = factor.runs_along_depth ? 1 : packed_rows_.pitch,
-              .adds_to_sums = depth.begin > 0};
-    if (tiling_->reads_rows_in_place) {
-      tile.rows = address(point, factor, group.begin, depth.begin);
-      tile.row_stride = stride_of(factor, factor.side);
-      tile.word_stride = 1;
-      return tile;
-    }
-    builder_->when(depth.count > 0, [&] {
-      if (factor.runs_along_depth) {
-        row_packer_.into_rows(point, group, depth, packed_rows_);
-      } else {
-        row_packer_.into_panels(point, group, depth, packed_rows_, panel_rows_);
-      }
-    });
-    return tile;
   }
 
   /// The sizes that tiles need along a side, largest first. A symbolic side needs all `leftovers`.
@@ -183,56 +165,54 @@ class TiledProduct {
     }
   }
 
-  void multiply_group(const Tile& first, Value rows, Value earlier_rows, const Block& block) {
+  void multiply_group(const Point& point, const Group& group, const Block& block) {
     std::vector<int> narrower = sequence(1, tiling_->tile_vectors);
     std::ranges::reverse(narrower);
     const std::vector<int> widths = sizes_for(tiling_->vectors, tiling_->tile_vectors, narrower);
     const std::vector<int> heights = sizes_for(product_->rows.side.extent(), tiling_->tile_rows, {1});
-    const int64_t panel_width = tiling_->panels.width;
     const Variable done = builder_->variable(builder_->constant(0));
     builder_->repeat([&] {
       const Value row = done.get();
-      with_fitting(rows - row, heights, [&](int height) {
-        Tile tile = first;
-        tile.height = height;
-        tile.rows = builder_->offset(first.rows, row * first.row_stride);
-        loop_at_least_once(builder_->constant(0), block.columns.count, panel_width, [&](Value column) {
-          const Value panel = unsigned_quotient(column, builder_->constant(panel_width));
-          tile.panel = block.first_panel.from(panel * block.panel_rows, 0);
-          tile.sums = first.sums.from(row, column);
-          tile.prefetch = choose_prefetch(tile, earlier_rows + row, panel, block);
-          with_fitting(unsigned_quotient(block.columns.count - column + (lanes_ - 1), builder_->constant(lanes_)),
-                       widths, [&](int vectors) {
-                         tile.vectors = vectors;
-                         multiply(tile);
-                       });
+      with_fitting(group.rows.count - row, heights, [&](int height) {
+        loop_at_least_once(like(row, 0), block.columns.count, tiling_->panels.width, [&](Value column) {
+          with_fitting(unsigned_quotient(block.columns.count - column + (lanes_ - 1), like(row, lanes_)), widths,
+                       [&](int vectors) { multiply_tile(point, group, block, {row, column, height, vectors}); });
         });
         done.set(row + height);
       });
-      return done.get() < rows;
+      return done.get() < group.rows.count;
     });
   }
 
-  /// The first tiles that pass by a block fetch the next one between them. `row` counts from the first.
-  [[nodiscard]] Prefetch choose_prefetch(const Tile& tile, Value row, Value panel, const Block& block) const {
-    const Value strip = unsigned_quotient(row, like(row, tiling_->tile_rows));
-    if (tiling_->prefetches_columns && tiling_->reads_columns_in_place) {
-      const Pointer next = builder_->offset({block.next.ir, DType::f32}, panel * block.panel_rows * tile.panel.pitch);
-      return prefetch_across(next, like(row, tile.panel.pitch), like(row, tile.panel.pitch), strip);
-    }
-    if (tiling_->prefetches_columns) {
-      const Factor& factor = product_->columns;
-      const Value turn = (strip * (tiling_->block_columns / tiling_->panels.width)) + panel;
-      if (factor.runs_along_depth) {
-        const Value stride = stride_of(factor, factor.side);
-        const Value first = min(turn * kRowsInTurn, block.columns.count);
-        return prefetch_along(builder_->offset(block.next, first * stride), stride, tiling_->panels.interleaved);
+  void multiply_tile(const Point& point, const Group& group, const Block& block, const Tile& tile) {
+    const Value panel = unsigned_quotient(tile.column, like(tile.column, tiling_->panels.width));
+    const Microkernel sums(*builder_, tiling_->element, tile.height, tile.vectors);
+    row_source_.for_each_run(point, group.rows, tile.row, tile.height, block.depth, [&](const RowRun& run) {
+      Prefetch prefetch = run.next_rows;
+      if (tiling_->prefetches_columns) {
+        const Prefetch for_block = prefetch_next_block(block, group.skipped + tile.row, panel);
+        prefetch = [=](Value step) { return for_block(run.skipped + step); };
       }
-      return prefetch_across(block.next, stride_of(factor, factor.depth), block.columns.count, turn);
+      sums.add(run, block.first_panel.from((panel * block.panel_rows) + run.skipped, 0), prefetch);
+    });
+    sums.store(group.sums.from(tile.row, tile.column), block.depth.begin > 0);
+  }
+
+  /// The first tiles that pass by a block fetch the next one between them. `row` counts from the first.
+  [[nodiscard]] Prefetch prefetch_next_block(const Block& block, Value row, Value panel) const {
+    const Value strip = unsigned_quotient(row, like(row, tiling_->tile_rows));
+    if (tiling_->reads_columns_in_place) {
+      const Value width = like(row, tiling_->panels.width);
+      return prefetch_across(builder_->offset({block.next.ir, DType::f32}, panel * block.panel_rows * width), width,
+                             width, strip);
     }
-    if (!tiling_->reads_rows_in_place) return {};
-    return prefetch_along(builder_->offset(tile.rows, tile.row_stride * tile.height), tile.row_stride,
-                          tiling_->panels.interleaved);
+    const Factor& factor = product_->columns;
+    const Value turn = (strip * (tiling_->block_columns / tiling_->panels.width)) + panel;
+    if (!factor.runs_along_depth)
+      return prefetch_across(block.next, stride_of(factor, factor.depth), block.columns.count, turn);
+    const Value stride = stride_of(factor, factor.side);
+    const Value first = min(turn * kRowsInTurn, block.columns.count);
+    return prefetch_along(builder_->offset(block.next, first * stride), stride, tiling_->panels.interleaved);
   }
 
   [[nodiscard]] Value stride_of(const Factor& factor, const FlatAxis& axis) const {
@@ -247,12 +227,10 @@ class TiledProduct {
   Workspace workspace_;
   int lanes_;
   bool is_one_block_deep_;
-  int64_t panel_rows_;
-  Packer row_packer_;
+  RowSource row_source_;
   Packer column_packer_;
   Epilogue epilogue_;
   Matrix panels_;
-  Matrix packed_rows_;
   Matrix sums_;
 };
 

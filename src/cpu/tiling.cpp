@@ -37,11 +37,17 @@ constexpr double kWaitingForMemory = 0.3;
 
 int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
+/// Each run of the depth, such as a tap of a convolution, must be contiguous, and lie in the padding whole or not at
+/// all.
 bool may_read_rows_in_place(const Kernel& kernel, const Factor& rows, const Tiling& tiling) {
-  const Statement* load = plain_load(kernel, rows);
-  return load != nullptr && load->dtype == tiling.element && rows.side.stride_in(load->exprs[0]) &&
-         rows.depth.stride_in(load->exprs[0]) == 1 &&
-         known_factor(rows.depth.extent()) % tiling.panels.interleaved == 0;
+  constexpr int64_t kShortestRun = 16;
+  const Statement* load = padded_load(kernel, rows);
+  if (load == nullptr || load->dtype != tiling.element || !rows.runs_along_depth) return false;
+  const int last = rows.depth.axes.back();
+  const Expr& run = rows.depth.extents.back();
+  return stride_along(load->exprs[0], last) == 1 && known_factor(run) % tiling.panels.interleaved == 0 &&
+         (run == rows.depth.extent() || estimate(run) >= kShortestRun) &&
+         !(load->mask && tiling.product.dependences[*load->mask].varies_along(last));
 }
 
 bool lies_in_panels(const Kernel& kernel, const Factor& columns, const Tiling& tiling, int lanes) {

@@ -42,6 +42,8 @@ struct Tiling {
 
   /// An estimate for one batch entry.
   double cycles;
+
+  [[nodiscard]] int64_t panel_rows() const { return most_block_depth / panels.interleaved; }
 };
 
 /// Lets whichever operand give the rows that makes the product faster.

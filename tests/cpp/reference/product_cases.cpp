@@ -47,6 +47,17 @@ std::vector<Case> fused_cases() {
           %5: f32 = add %3, %4
           store b3[133*i0 + 19*i1 + i2], %5
         })"},
+      {.name = "convolution_in_place", .text = R"(
+        kernel buffers [bf16, bf16, out f32] sizes 0 arguments [] outer [3, 5, 64] inner [3, 3, 96] {
+          %0: f32 = constant 0.0
+          %1: bf16 = cast %0
+          %2: bool = in_range [i0 + i3 - 1, 3 - i0 - i3, i1 + i4 - 1, 5 - i1 - i4]
+          %3: bf16 = load b0[480*i0 + 480*i3 + 96*i1 + 96*i4 + i5 - 576] if %2
+          %4: bf16 = select %2, %3, %1
+          %5: bf16 = load b1[i2 + 18432*i3 + 6144*i4 + 64*i5]
+          %6: f32 = reduce fma %4, %5
+          store b2[320*i0 + 64*i1 + i2], %6
+        })"},
       {.name = "heads_with_dropout",
        .text = R"(
         kernel buffers [f32, f32, out f32, out f32] sizes 1 arguments [i64, i64] outer [s0, 3, 20] inner [33] {
