@@ -45,7 +45,7 @@ def contenders(model: nn.Module, x: torch.Tensor, path: Path) -> dict[str, Step]
     session = onnxruntime.InferenceSession(path, options)
     # It would take bfloat16 where the processor has it.
     request = openvino.Core().compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"}).create_infer_request()
-    ferrite = torch.compile(lambda x: model(x), backend="ferrite", options={"freeze": True})
+    ferrite = torch.compile(model.forward, backend="ferrite", options={"freeze": True})
     ferrite(x)
     with torch._inductor.config.patch(freezing=True):
         inductor = torch.compile(model)
@@ -62,7 +62,7 @@ def milliseconds(step: Step) -> float:
     time.sleep(0.1)  # until the last contender's threads have stopped spinning
     step()
     calls, start = 0, time.perf_counter()
-    while (passed := time.perf_counter() - start) < 0.3:  # noqa: PLR2004
+    while (passed := time.perf_counter() - start) < 0.3:
         step()
         calls += 1
     return 1e3 * passed / calls

@@ -1,6 +1,7 @@
 #include "bridge/folded_weights.h"
 
 #include <algorithm>
+#include <array>
 #include <memory>
 #include <mutex>
 
@@ -11,22 +12,38 @@ namespace {
 
 using Values = std::vector<c10::IValue>;
 
-/// The weak reference keeps another tensor from taking the same address.
+/// Tells, cheaply, of most changes to a tensor. Batch norms and fused optimizers write without counting a version, but
+/// they change all elements, the first few too.
+struct Fingerprint {
+  const c10::StorageImpl* storage;
+  const std::byte* data;
+  int64_t version;
+  std::array<std::byte, 64> start{};
+
+  explicit Fingerprint(const at::Tensor& tensor)
+      : storage(tensor.storage().unsafeGetStorageImpl()),
+        data(static_cast<const std::byte*>(tensor.const_data_ptr())),
+        version(tensor.is_inference() ? 0 : tensor._version()) {
+    const size_t bytes = tensor.is_non_overlapping_and_dense() ? tensor.nbytes() : tensor.itemsize();
+    std::copy_n(data, std::min(bytes, start.size()), start.begin());
+  }
+  bool operator==(const Fingerprint&) const = default;
+};
+
+/// The weak references keep others from taking the same addresses.
 struct Weight {
   c10::weak_intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl> tensor;
-  const void* data;
-  int64_t version;
+  c10::weak_intrusive_ptr<c10::StorageImpl> storage;
+  Fingerprint fingerprint;
 
   explicit Weight(const at::Tensor& given)
-      : tensor(given.getIntrusivePtr()), data(given.const_data_ptr()), version(version_of(given)) {}
-
-  static int64_t version_of(const at::Tensor& given) { return given.is_inference() ? 0 : given._version(); }
+      : tensor(given.getIntrusivePtr()), storage(given.storage().getWeakStorageImpl()), fingerprint(given) {}
 
   [[nodiscard]] bool is(const c10::IValue& given) const {
     return tensor._unsafe_get_target() == given.toTensor().unsafeGetTensorImpl();
   }
   [[nodiscard]] bool is_unchanged(const c10::IValue& given) const {
-    return data == given.toTensor().const_data_ptr() && version == version_of(given.toTensor());
+    return fingerprint == Fingerprint(given.toTensor());
   }
 };
 

@@ -33,7 +33,7 @@ EXTERN = {
 CASES = """\
 So are attention, all operators on sparse, quantised or complex tensors, and these cases of fused operators:
 
-- Matrix products and convolutions, which are library calls on buffers that Ferrite lays out.
+- Matrix products and convolutions that are not [generated](usage.md#on-the-cpu), on buffers that Ferrite lays out.
 - Euclidean `cdist`.
 - Operands or results that are known to be empty, and results in pinned memory.
 - On float8 tensors, everything but casts from and to `float8_e4m3fn` and `float8_e5m2`.

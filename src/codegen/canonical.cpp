@@ -8,6 +8,7 @@
 #include "support/ranges.h"
 #include "symbolic/bounds.h"
 #include "symbolic/division.h"
+#include "symbolic/translate.h"
 
 namespace ferrite {
 namespace {
@@ -74,14 +75,19 @@ Kernel fully_split(Kernel kernel, Device device);
 
 bool split_one_axis(Kernel& kernel, Device device) {
   const Shape axes = kernel.is_ordered() ? kernel.outer : kernel.axes();
-  const std::set<Atom> divisions = varying_divisions(kernel);
+  std::vector<Atom> divisions = mapped(varying_divisions(kernel), std::identity());
+  // From the outside in, each split leaves one division fewer even if the sizes are sums, which do not cancel.
+  if (device.kind == DeviceKind::cpu)
+    std::ranges::stable_sort(divisions, std::greater(), [](const Atom& each) { return estimate(each.right); });
   for (const Atom& division : divisions) {
     for (int axis = 0; axis < length(axes); ++axis) {
       const std::optional<Expr> stride = stride_along(division.left, axis);
       std::optional<Expr> fast = stride ? exact_quotient(division.right, *stride) : std::nullopt;
-      if (fast && !provably_nonnegative(*fast)) fast = -*fast;
+      // Indices are divided only by sizes, which are not negative even where that cannot be proved, as for `s0 - 2`.
+      const bool is_size = device.kind == DeviceKind::cpu && stride && provably_nonnegative(*stride);
+      if (fast && !is_size && !provably_nonnegative(*fast)) fast = -*fast;
       const std::optional<Expr> slow = fast ? exact_quotient(axes[axis], *fast) : std::nullopt;
-      if (!fast || !slow || *fast == 1 || *slow == 1 || !provably_nonnegative(*fast)) continue;
+      if (!fast || !slow || *fast == 1 || *slow == 1 || !(is_size || provably_nonnegative(*fast))) continue;
       Kernel split = with_axis_replaced(kernel, axis, {*slow, *fast});
       if (varying_divisions(split).size() >= divisions.size()) continue;
       if (device.kind == DeviceKind::cpu && axis + 1 == length(kernel.outer) && !kernel.is_product() &&

@@ -38,8 +38,7 @@ Value load_lane_by_lane(Pointer first, const LaneOffsets& offsets, Value mask) {
 
 /// Whether whole vectors, shuffled, beat a gather or a scatter.
 bool is_dense(const LaneOffsets& offsets) {
-  constexpr int kWidestStride = 8;
-  return offsets.stride >= -1 && offsets.stride <= std::clamp(offsets.deltas.lanes / 2, 2, kWidestStride);
+  return offsets.stride >= -1 && offsets.stride <= std::clamp(offsets.deltas.lanes / 2, 2, kWidestDenseStride);
 }
 
 /// Where the vectors start that cover the elements of a positive stride. The last ends at the last element.

@@ -6,6 +6,9 @@
 
 namespace ferrite::cpu {
 
+/// Up to this stride, whole vectors are accessed and shuffled.
+inline constexpr int kWidestDenseStride = 8;
+
 /// Loads each lane's element by the cheapest means that its offsets allow. Lanes that `mask` turns off are zero, and
 /// their offsets may be anything.
 Value load_lanes(Pointer buffer, const LaneOffsets& offsets, std::optional<Value> mask);

@@ -8,6 +8,7 @@ namespace ferrite::cpu {
 Epilogue::Epilogue(Workspace& workspace, const Kernel& kernel, const Product& product, int64_t most_rows,
                    int64_t most_columns)
     : product_(&product) {
+  // NOLINTNEXTLINE(readability-suspicious-call-argument): that is what transposing means
   if (product.is_stored_transposed) transposed_ = workspace.padded(DType::f32, most_columns, most_rows);
   constexpr int64_t kCachedElements = int64_t{128} * 1024;
   if (estimate(ferrite::product(kernel.outer)) <= kCachedElements || kernel.has(Statement::Kind::bind) ||

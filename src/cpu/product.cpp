@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "cpu/access.h"
 #include "support/ranges.h"
 #include "symbolic/translate.h"
 
@@ -101,7 +102,8 @@ class Analysis {
           (!across.axes.empty() && !has_index(access.exprs[0], across.axes.back())))
         continue;
       const Expr stride = stride_along(access.exprs[0], along.axes.back()).value_or(0);
-      if (stride == 1 || stride == 2) filled += std::min(estimate(along.extents.back()), kLanes / stride.constant());
+      if (stride.is_constant() && stride.constant() > 0 && stride.constant() <= kWidestDenseStride)
+        filled += std::min(estimate(along.extents.back()), 2 * kLanes / (stride.constant() + 1));
     }
     return filled;
   }

@@ -128,10 +128,11 @@ double estimate_cycles(const Tiling& tiling, const Processor& processor) {
   const auto waiting = [&](double side) {
     return side * depth * byte_size(tiling.element) > 2.0 * processor.block_bytes ? kWaitingForMemory : 0;
   };
-  if (!tiling.reads_columns_in_place)
+  if (!tiling.reads_columns_in_place) {
     cycles += columns * depth *
               (packing(product.columns.runs_along_depth) +
                (tiling.prefetches_columns ? waiting(columns) / 2 : waiting(columns)));
+  }
   if (!tiling.reads_rows_in_place) {
     const int64_t blocks = divide_up(estimate(product.columns.side.extent()), tiling.block_columns);
     cycles += rows * depth * static_cast<double>(blocks) * (packing(false) + waiting(rows));

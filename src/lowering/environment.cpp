@@ -2,9 +2,9 @@
 
 namespace ferrite {
 
-Environment::Environment(const Graph& aten, const LoweringOptions& options)
+Environment::Environment(const Graph& aten, LoweringOptions options)
     : aten_(&aten),
-      options_(options),
+      options_(std::move(options)),
       entries_(aten.types.size()),
       versions_(aten.types.size()),
       next_symbol_(first_free_symbol(aten)) {

@@ -11,7 +11,7 @@ namespace ferrite {
 /// What each value of the ATen graph has become in the lowered one.
 class Environment {
  public:
-  Environment(const Graph& aten, const LoweringOptions& options);
+  Environment(const Graph& aten, LoweringOptions options);
 
   [[nodiscard]] const Graph& aten() const { return *aten_; }
   [[nodiscard]] const LoweringOptions& options() const { return options_; }

@@ -9,10 +9,12 @@ namespace ferrite {
 namespace {
 
 /// The positions of `aten::convolution`'s arguments.
-enum Parameter : uint8_t { kInput, kWeight, kBias, kStride, kPadding, kDilation, kTransposed, kGroups = 8 };
+enum Parameter : uint8_t { kInput, kWeight, kBias, kStride, kPadding, kDilation, kTransposed, kOutputPadding, kGroups };
 
 /// With fewer channels, one tap is too short a run for vectors.
 constexpr int64_t kEnoughChannels = 16;
+/// With more, oneDNN gains more by keeping taps in registers than an epilogue saves.
+constexpr int64_t kMostDepthwiseTaps = 25;
 
 Shape joined(std::initializer_list<Shape> parts) {
   Shape all;
@@ -48,10 +50,15 @@ class Convolution {
         padding_(numbers(kPadding)) {}
 
   std::optional<Tensor> generate() {
-    const Shape fixed = joined({type(kWeight).sizes, {groups_}, padding_, numbers(kStride), numbers(kDilation)});
+    const Shape fixed =
+        joined({type(kWeight).sizes, {groups_, result_.sizes[1]}, padding_, numbers(kStride), numbers(kDilation)});
     if (!std::ranges::all_of(fixed, &Expr::is_constant) || product(type(kWeight).sizes) == 0) return std::nullopt;
     const bool is_depthwise = fan_in_ == 1 && (product(taps_) == 1 || (groups_ != 1 && fan_out_ == 1));
-    if (!is_depthwise && groups_ != 1 && fan_out_.constant() < kEnoughChannels) return std::nullopt;
+    if (groups_ != 1 && (is_depthwise ? result_.sizes[1] : fan_out_).constant() < kEnoughChannels) return std::nullopt;
+    if (is_depthwise && product(taps_).constant() > kMostDepthwiseTaps) return std::nullopt;
+    // The library has the error for these.
+    const Shape steps = joined({numbers(kStride), numbers(kDilation)});
+    if (std::ranges::any_of(steps, [](const Expr& step) { return step.constant() <= 0; })) return std::nullopt;
 
     Tensor sums = is_depthwise ? depthwise() : as_product();
     if (call_->arguments[kBias].get<OperandRef>() != nullptr) {
@@ -115,7 +122,7 @@ class Convolution {
 
   /// Each output channel has one input channel, so vectors run along the channels, and sum over the taps.
   Tensor depthwise() {
-    const Tensor x = cast(stored_input(channels_last, false), DType::f32);
+    const Tensor x = cast(stored_input(channels_last, true), DType::f32);
     const Expr& channels = result_.sizes[1];
     const Shape by_tap = joined({taps_, {channels}});
     const Tensor turned = reshape(permute(reshape(from_source(kWeight), {channels, product(taps_)}), {1, 0}), by_tap);
@@ -123,8 +130,9 @@ class Convolution {
 
     const Shape domain = joined({{result_.sizes[0]}, outputs_, by_tap});
     const Index at = identity_index(domain);
-    const Tensor read = or_zeros(x, domain, {at[0], at.back() / fan_out_},
-                                 position(part_of(at, 1, rank_), part_of(at, 1 + rank_, rank_)));
+    const Tensor read = reindex(
+        x, domain,
+        joined({{at[0], at.back() / fan_out_}, position(part_of(at, 1, rank_), part_of(at, 1 + rank_, rank_))}));
     const Tensor sums = reduce(ScalarOp::add, map(ScalarOp::mul, {read, weight}), sequence(1 + rank_, 1 + (2 * rank_)));
     const Index own = identity_index(result_.sizes);
     return reindex(load(materialize(sums, contiguous_strides(sums.sizes()))), result_.sizes,

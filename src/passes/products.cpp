@@ -49,6 +49,12 @@ Expr depth_of(const Graph& graph, const Node& node) {
   return left.is_constant() ? left : graph.types[node.operands[1]].sizes.end()[-2];
 }
 
+/// A sum starts from zero, which makes a negative zero positive.
+Tensor outer_product(const Tensor& column, const Tensor& row) {
+  const Tensor zero = identity_like(ScalarOp::add, cast(row, DType::f32));
+  return map(ScalarOp::fma, {cast(column, DType::f32), cast(row, DType::f32), zero});
+}
+
 Tensor multiply(const Graph& graph, const Node& node, const Factors& factors, const ProductCosts& costs) {
   const Type& result = graph.types[node.result()];
   const Expr depth = depth_of(graph, node);
@@ -67,23 +73,24 @@ Tensor multiply(const Graph& graph, const Node& node, const Factors& factors, co
     if (k == 1) x = transposed(x);
     if (parts > 1) x = in_parts(x, parts);
     // Packing would widen a quantised weight, which a few rows must stream from memory.
-    const bool is_packed = factors.is_frozen(memory) && !factors.is_frozen(node.operands[1 - k]) &&
+    const bool is_packed = factors.is_frozen(memory) && !factors.is_frozen(node.operands[1 - k]) && depth != 1 &&
                            own_side >= kFewestPackedColumns && (!fused || other_side > kFewestPackedColumns);
     return is_packed ? transposed(through_panels(transposed(x), costs)) : x;
   };
   const Tensor left = factor(0);
-  Tensor sums = contract(left, transposed(factor(1)));
+  const Tensor right = transposed(factor(1));
+  Tensor sums = depth == 1 ? outer_product(left, right) : contract(left, right);
   if (parts > 1) sums = reshape(reduce(ScalarOp::add, sums, {0}), result.sizes);
   if (node.operands.size() > 2) sums = map(ScalarOp::add, {sums, cast(factors.loaded(node.operands[2]), DType::f32)});
   return materialize(cast(sums, result.dtype), result.memory_strides());
 }
 
-/// A depth of one is no reduction. Sizes that a kernel could not tell apart in an offset would make it slow.
+/// Sizes that a kernel could not tell apart in an offset would make it slow.
 bool suits_contract(const Graph& graph, const Node& node) {
   const Shape& sizes = graph.types[node.result()].sizes;
   const Index at = identity_index(sizes);
   const Expr depth = depth_of(graph, node);
-  return depth != 0 && depth != 1 && unravel(dot(at, contiguous_strides(sizes)), sizes) == at;
+  return depth != 0 && unravel(dot(at, contiguous_strides(sizes)), sizes) == at;
 }
 
 bool is_candidate(const Graph& graph, const Node& node, const CostsByDevice& costs) {

@@ -92,8 +92,14 @@ Expr operator/(const Expr& a, const Expr& b) {
 
 std::optional<Expr> exact_quotient(const Expr& a, const Expr& b) {
   if (b == 0) return std::nullopt;
-  const auto [quotient, remainder] = divide_terms(a, b);
-  return remainder == 0 ? std::optional(quotient) : std::nullopt;
+  // Long division takes a step for each power of the divisor, as in the area of a square.
+  constexpr int kMostSteps = 4;
+  Division total{0, a};
+  for (int step = 0; step < (is_monomial(b) ? 1 : kMostSteps) && total.remainder != 0; ++step) {
+    const auto [quotient, remainder] = divide_terms(total.remainder, b);
+    total = {total.quotient + quotient, remainder};
+  }
+  return total.remainder == 0 ? std::optional(total.quotient) : std::nullopt;
 }
 
 }  // namespace ferrite

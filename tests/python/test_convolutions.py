@@ -38,6 +38,21 @@ def test_random_convolutions(rank, channels, data):
     )
 
 
+def test_a_dilation_of_zero_is_refused():
+    with pytest.raises(RuntimeError, match="dilation"):
+        compiled(lambda x, w: F.conv2d(x, w, dilation=0))(torch.randn(2, 16, 8, 8), torch.randn(16, 16, 3, 3))
+
+
+@torch.no_grad()
+def test_shrunken_dynamic_sizes_are_axes_of_their_own(tmp_path, monkeypatch):
+    monkeypatch.setenv("FERRITE_DUMP", str(tmp_path))
+    model, x = nn.Conv2d(32, 32, 3, groups=32), torch.randn(2, 32, 12, 12).to(memory_format=torch.channels_last)
+    torch.testing.assert_close(compiled(model, dynamic=True)(x), model(x))
+    loads = [line for path in tmp_path.rglob("k*.txt") for line in path.read_text().splitlines() if "= load" in line]
+    assert loads
+    assert not any("/" in line for line in loads)
+
+
 @pytest.mark.parametrize("groups", [1, 2, 32])
 @torch.no_grad()
 def test_batch_norm_is_an_epilogue(groups):
@@ -47,5 +62,5 @@ def test_batch_norm_is_an_epilogue(groups):
     with counting() as added:
         got = compiled(model)(x)
     torch.testing.assert_close(got, model(x))
-    # The others reorder the weight, and compute the norm's factors.
-    assert (added.kernel_launches, added.externs) == (3, set())
+    # The others reorder the weight, compute the norm's factors, and pad a depthwise convolution's input.
+    assert (added.kernel_launches, added.externs) == (4 if groups == 32 else 3, set())

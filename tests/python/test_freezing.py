@@ -45,7 +45,7 @@ def test_frozen_weights_are_folded_once(dynamic):
     optimized, expected = compiled(model, dynamic=dynamic, **FREEZE), model(x)
     torch.testing.assert_close(optimized(x), expected)
     for weight in (model[0].weight, model[4].weight):
-        weight.data.zero_()
+        weight.data[1:].zero_()
     torch.testing.assert_close(optimized(x), expected)
 
 
@@ -59,6 +59,21 @@ def test_a_change_that_pytorch_counts_folds_anew():
     torch.testing.assert_close(optimized(x), model(x))
     model[0].weight.data = torch.randn(24, 16, 3, 3) / 12
     torch.testing.assert_close(optimized(x), model(x))
+
+
+def test_writes_that_count_no_version_fold_anew():
+    model, x = make_model(), images()
+    optimized = compiled(model, **FREEZE)
+    optimized(x)
+    model.train()(images(20))
+    torch.testing.assert_close(optimized.eval()(x), model(x))
+    model[4].weight.grad = torch.randn(70, 384)
+    torch.optim.Adam([model[4].weight], fused=True).step()
+    torch.testing.assert_close(optimized(x), model(x))
+    for _ in range(6):
+        for _ in range(2):
+            model[4].weight.data = torch.cat([model[4].weight[:1], torch.randn(69, 384) / 20])
+        torch.testing.assert_close(optimized(x), model(x))
 
 
 def test_one_graph_serves_several_modules():

@@ -94,7 +94,7 @@ def test_a_layer_is_one_kernel_on_the_cpu(rows):
     [
         lambda x, weight, scales: F.linear(x, weight.to(x.dtype)) * scales,
         lambda x, weight, scales: F.linear(x, (weight.to(x.dtype) - 3) * scales[:, None]),
-        lambda x, weight, scales: F.linear(x, (weight.view(80, 4, 32) * scales.view(80, 1, 1).exp2()).flatten(1)),
+        lambda x, weight, scales: F.linear(x, (weight.view(80, 4, 32) * scales.view(20, 4, 1)[0]).flatten(1)),
     ],
     ids=["scaled_after", "zero_point", "groups"],
 )
@@ -110,8 +110,8 @@ def test_int8_weights_are_dequantised_inside_the_product(function, rows, tmp_pat
 def test_pytorchs_product_with_int8_weights(rows):
     x, weight, scales = torch.randn(rows, 128), torch.randint(-128, 128, (80, 128), dtype=torch.int8), torch.rand(80)
     with counting() as added:
-        got = compiled(lambda *given: torch._weight_int8pack_mm(*given))(x, weight, scales)
-    torch.testing.assert_close(got, (x.double() @ weight.double().T * scales).float(), rtol=1e-4, atol=1e-3)
+        got = compiled(lambda x, w, s: torch._weight_int8pack_mm(x, w, s).relu())(x, weight, scales)
+    torch.testing.assert_close(got, (x.double() @ weight.double().T * scales).float().relu(), rtol=1e-4, atol=1e-3)
     assert (added.kernel_launches, added.externs) == (1, set())
 
 
