@@ -154,9 +154,8 @@ def test_an_index_out_of_range_raises_and_names_the_line(index):
 
 @pytest.mark.parametrize("dynamic", [False, True])
 @pytest.mark.parametrize("trained", [{0, 1, 2}, {0}, {1}, {2}], ids=str)
-def test_convolutions_train_in_channels_last_order(device, trained, dynamic, monkeypatch, tmp_path):
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
-
+@torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
+def test_convolutions_train_in_channels_last_order(device, trained, dynamic, tmp_path):
     def function(image, kernel, bias):
         hidden = F.silu(F.group_norm(F.conv2d(image, kernel, bias, padding=1), 4))
         return F.conv2d(hidden, kernel, stride=2)

@@ -44,7 +44,7 @@ def test_resnet_infers(device):
         got = compiled(model)(images)
         for each in zip(got.values(), model(images).values(), model.double()(images.double()).values(), strict=True):
             assert_as_accurate(*each)
-    assert added.externs == {"convolution"}
+    assert added.externs == (set() if device == "cpu" else {"convolution"})
 
 
 @pytest.mark.parametrize("autocast", [False, True])

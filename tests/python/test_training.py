@@ -137,7 +137,7 @@ def test_checkpoints_save_only_what_lies_between_them(residual_outside, dynamic,
     x, w = leaf(256, 32, device=device), (torch.randn(32, 128, device=device) / 8).requires_grad_()
     optimized = compiled(function, dynamic=dynamic)
     added = assert_matches_eager(function, x, w, optimized=optimized)
-    assert added.externs == {"mm"}
+    assert added.externs == (set() if device == "cpu" else {"mm"})
     assert total_bytes(saved_by(optimized, x, w)) == 3 * total_bytes([x])
 
 
