@@ -71,6 +71,16 @@ bool only_repeats_loads(const Kernel& kernel) {
   });
 }
 
+/// How many steps along `axis` change `division` by one.
+std::optional<Expr> period_along(const Atom& division, int axis, Device device) {
+  const std::optional<Expr> stride = stride_along(division.left, axis);
+  std::optional<Expr> period = stride ? exact_quotient(division.right, *stride) : std::nullopt;
+  if (!stride || !period) return std::nullopt;
+  // Indices are divided only by sizes, which are not negative even where that cannot be proved, as for `s0 - 2`.
+  if (provably_nonnegative(*period) || (device.kind == DeviceKind::cpu && provably_nonnegative(*stride))) return period;
+  return provably_nonnegative(-*period) ? std::optional(-*period) : std::nullopt;
+}
+
 Kernel fully_split(Kernel kernel, Device device);
 
 bool split_one_axis(Kernel& kernel, Device device) {
@@ -81,13 +91,9 @@ bool split_one_axis(Kernel& kernel, Device device) {
     std::ranges::stable_sort(divisions, std::greater(), [](const Atom& each) { return estimate(each.right); });
   for (const Atom& division : divisions) {
     for (int axis = 0; axis < length(axes); ++axis) {
-      const std::optional<Expr> stride = stride_along(division.left, axis);
-      std::optional<Expr> fast = stride ? exact_quotient(division.right, *stride) : std::nullopt;
-      // Indices are divided only by sizes, which are not negative even where that cannot be proved, as for `s0 - 2`.
-      const bool is_size = device.kind == DeviceKind::cpu && stride && provably_nonnegative(*stride);
-      if (fast && !is_size && !provably_nonnegative(*fast)) fast = -*fast;
+      const std::optional<Expr> fast = period_along(division, axis, device);
       const std::optional<Expr> slow = fast ? exact_quotient(axes[axis], *fast) : std::nullopt;
-      if (!fast || !slow || *fast == 1 || *slow == 1 || !(is_size || provably_nonnegative(*fast))) continue;
+      if (!fast || !slow || *fast == 1 || *slow == 1) continue;
       Kernel split = with_axis_replaced(kernel, axis, {*slow, *fast});
       if (varying_divisions(split).size() >= divisions.size()) continue;
       if (device.kind == DeviceKind::cpu && axis + 1 == length(kernel.outer) && !kernel.is_product() &&
