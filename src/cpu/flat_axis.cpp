@@ -62,6 +62,12 @@ Point FlatAxis::at(const Point& point, Value position) const {
   return with_indices(point, *this, unravel(point, *this, position));
 }
 
+void for_each_part(const Piece& piece, int64_t size, const std::function<void(const Piece&, Value)>& body) {
+  loop_at_least_once(like(piece.count, 0), piece.count, size, [&](Value skipped) {
+    body({piece.begin + skipped, min(piece.count - skipped, size), std::gcd(piece.factor, size)}, skipped);
+  });
+}
+
 void for_each_run(const Point& point, const FlatAxis& axis, const Piece& piece,
                   const std::function<void(const Run&)>& body) {
   const Value zero = like(piece.begin, 0);

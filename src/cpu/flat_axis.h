@@ -33,6 +33,9 @@ struct Piece {
   int64_t factor = 1;
 };
 
+/// Calls `body` on each part of `piece`, which is not empty, and tells it how many points come before.
+void for_each_part(const Piece& piece, int64_t size, const std::function<void(const Piece&, Value)>& body);
+
 /// The points of a piece that differ only in their fastest index. `outside` has the other indices.
 struct Run {
   Point outside;

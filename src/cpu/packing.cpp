@@ -1,7 +1,5 @@
 #include "cpu/packing.h"
 
-#include <numeric>
-
 #include "cpu/operations.h"
 #include "cpu/transpose.h"
 
@@ -9,13 +7,6 @@ namespace ferrite::cpu {
 namespace {
 
 constexpr int kStagedRows = kTransposeBlock;
-
-/// Calls `body` on each part of `piece`, and tells it how many points come before.
-void for_each_staged(const Piece& piece, const std::function<void(const Piece&, Value)>& body) {
-  loop_at_least_once(like(piece.count, 0), piece.count, kStagedRows, [&](Value skipped) {
-    body({piece.begin + skipped, min(piece.count - skipped, kStagedRows)}, skipped);
-  });
-}
 
 /// The first of the columns from `column` on that lie in the same panel.
 Matrix in_panel(const Matrix& first, int64_t rows, Value column) {
@@ -50,14 +41,14 @@ void Packer::into_panels(const Point& point, const Piece& side, const Piece& dep
                          int64_t rows) const {
   const DType element = staged_.start.dtype;
   if (!factor_->runs_along_depth) {
-    for_each_staged(depth, [&](const Piece& few, Value skipped) {
+    for_each_part(depth, kStagedRows, [&](const Piece& few, Value skipped) {
       compute(point, {factor_->depth, few, factor_->side, side, factor_->statements}, staged_);
       deal_out(few.count, side.count, to.from(in_words(skipped, element), 0), rows);
     });
     return;
   }
   const Matrix words = staged_.as(DType::f32);
-  for_each_staged(side, [&](const Piece& few, Value skipped) {
+  for_each_part(side, kStagedRows, [&](const Piece& few, Value skipped) {
     into_rows(point, few, depth, staged_);
     transpose_squares(words, in_panel(to, rows, skipped), in_words(depth.count, element), like(skipped, 1));
   });

@@ -12,13 +12,6 @@
 namespace ferrite::cpu {
 namespace {
 
-/// Calls `body` on each part of `piece`, which is not empty, and tells it how many points come before.
-void for_each_part(const Piece& piece, int64_t size, const std::function<void(const Piece&, Value)>& body) {
-  loop_at_least_once(like(piece.count, 0), piece.count, size, [&](Value skipped) {
-    body({piece.begin + skipped, min(piece.count - skipped, size), std::gcd(piece.factor, size)}, skipped);
-  });
-}
-
 class TiledProduct {
  public:
   TiledProduct(Builder& builder, const Kernel& kernel, const Tiling& tiling)
@@ -56,11 +49,11 @@ class TiledProduct {
       const Value to = min(from + (end - task.get()), width * row_tasks);
       // Rows go to whoever has the task of their first vector.
       const auto row_of = [&](Value in_block) {
-        return min(unsigned_quotient(in_block + width - 1, width) * tiling_->task_rows,
+        return min(unsigned_quotient(in_block + width - 1, width) * tiling_->group_rows,
                    number(product_->rows.side.extent()));
       };
       const Value first_column = first_vector * lanes_;
-      const Piece rows{row_of(from), row_of(to) - row_of(from), tiling_->task_rows};
+      const Piece rows{row_of(from), row_of(to) - row_of(from), tiling_->group_rows};
       const Piece columns{first_column,
                           min(number(product_->columns.side.extent()) - first_column, tiling_->block_columns),
                           tiling_->block_columns};

@@ -104,7 +104,7 @@ void choose_blocks(Tiling& tiling, const Processor& processor) {
   tiling.block_depth = ceil_div(depth, max(ceil_div(depth, deepest), 1) * kDepthMultiple) * kDepthMultiple;
   tiling.most_block_depth = depth.is_constant() ? std::max(tiling.block_depth.constant(), kDepthMultiple) : deepest;
 
-  const int64_t pieces = estimate(tiling.product.batch.extent()) * divide_up(estimate(rows), tiling.task_rows);
+  const int64_t pieces = estimate(tiling.product.batch.extent()) * divide_up(estimate(rows), tiling.group_rows);
   int64_t most =
       std::min(room / (width * tiling.most_block_depth), (is_skinny ? kWideColumns : kMostBlockColumns) / width);
   if (columns.side.extent().is_constant()) {
@@ -152,11 +152,11 @@ Tiling tile(const Kernel& kernel, Product product, const Processor& processor) {
                                                             : is_worth_prefetching(kernel, tiling.product, processor);
   choose_tile(tiling, processor);
   const bool vectors_cross_rows = tiling.product.is_stored_transposed || !rows.runs_along_depth;
-  tiling.group_rows = tiling.task_rows = vectors_cross_rows ? kGroupRows : tiling.tile_rows;
+  tiling.group_rows = vectors_cross_rows ? kGroupRows : tiling.tile_rows;
   choose_blocks(tiling, processor);
-  tiling.row_tasks = ceil_div(rows.side.extent(), tiling.task_rows);
+  tiling.row_tasks = ceil_div(rows.side.extent(), tiling.group_rows);
   tiling.tasks = tiling.product.batch.extent() * tiling.row_tasks * tiling.vectors;
-  const Expr rows_of_task = min(rows.side.extent(), tiling.task_rows);
+  const Expr rows_of_task = min(rows.side.extent(), tiling.group_rows);
   tiling.group = ceil_div(2 * kCyclesForAThread, max((rows_of_task + 1) * (rows.depth.extent() + kDepthMultiple), 1));
   const int64_t blocks =
       estimate(tiling.product.batch.extent() * ceil_div(tiling.product.columns.side.extent(), tiling.block_columns));

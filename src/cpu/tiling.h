@@ -31,8 +31,7 @@ struct Tiling {
   int64_t most_block_depth;
   Expr block_depth;
 
-  /// A task is `task_rows` rows of one vector of columns. They are numbered by batch, block, rows and vector.
-  int64_t task_rows;
+  /// A task is one group of rows by one vector of columns. They are numbered by batch, block, rows and vector.
   Expr vectors;
   Expr row_tasks;
   Expr tasks;
